@@ -1,0 +1,1 @@
+"""Vector kernels, built once for each instruction set and precision from the same sources."""

@@ -1,0 +1,158 @@
+"""Written by tools/fit_coefficients.py: change that, not this."""
+
+from fastact._kernels.vector cimport SINGLE, by_precision, fma, vector
+
+
+cdef inline vector ln2_high() noexcept nogil:
+    return by_precision(0.693145751953125, 0.6931471805601177)
+
+
+cdef inline vector ln2_low() noexcept nogil:
+    return by_precision(1.428606765330187e-06, -1.7239444525614835e-13)
+
+
+cdef inline vector cubic_offset_high() noexcept nogil:
+    return by_precision(22.3638916015625, 22.363860002236834)
+
+
+cdef inline vector cubic_offset_low() noexcept nogil:
+    return by_precision(-3.1599327485309914e-05, -4.476792661527933e-13)
+
+
+cdef inline vector cubic_period_high() noexcept nogil:
+    return by_precision(9.7138671875, 9.714091028028633)
+
+
+cdef inline vector cubic_period_low() noexcept nogil:
+    return by_precision(0.0002238405286334455, -4.9373498940974755e-12)
+
+
+cdef inline vector cubic_factor_high() noexcept nogil:
+    return by_precision(0.07135481387376785, 0.07135481627260025)
+
+
+cdef inline vector cubic_factor_low() noexcept nogil:
+    return by_precision(2.3988324659995897e-09, -6.175149918155315e-19)
+
+
+cdef inline vector selu_floor_high() noexcept nogil:
+    return by_precision(1.7580993175506592, 1.7580993408473768)
+
+
+cdef inline vector selu_floor_low() noexcept nogil:
+    return by_precision(2.3296717444054593e-08, -6.395264655648322e-17)
+
+
+cdef inline vector exp_remainder(vector v) noexcept nogil:
+    """(exp(v) - 1 - v) / v**2 for |v| <= ln(2)/2."""
+    cdef vector p
+    if SINGLE:
+        p = 0.001386420801281929
+        p = fma(p, v, 0.008366539143025875)
+        p = fma(p, v, 0.04166750609874725)
+        p = fma(p, v, 0.1666654348373413)
+        p = fma(p, v, 0.4999999701976776)
+    else:
+        p = 2.5060957262081667e-08
+        p = fma(p, v, 2.762630178687315e-07)
+        p = fma(p, v, 2.7557385461426437e-06)
+        p = fma(p, v, 2.4801504514714316e-05)
+        p = fma(p, v, 0.00019841269742882698)
+        p = fma(p, v, 0.001388888893232006)
+        p = fma(p, v, 0.008333333333379026)
+        p = fma(p, v, 0.04166666666657377)
+        p = fma(p, v, 0.16666666666666605)
+        p = fma(p, v, 0.5000000000000006)
+    return p
+
+
+cdef inline vector atanh_remainder(vector v) noexcept nogil:
+    """(2 atanh(s/2) - s) / s**3 for v = s**2 <= 4/9."""
+    cdef vector p
+    if SINGLE:
+        p = 0.0005474065546877682
+        p = fma(p, v, 0.0021873866207897663)
+        p = fma(p, v, 0.01250679325312376)
+        p = fma(p, v, 0.08333301544189453)
+    else:
+        p = 8.114430013485592e-08
+        p = fma(p, v, 1.5909109782049984e-07)
+        p = fma(p, v, 9.236039861008891e-07)
+        p = fma(p, v, 4.059144955854039e-06)
+        p = fma(p, v, 1.878241826963896e-05)
+        p = fma(p, v, 8.8778047279735e-05)
+        p = fma(p, v, 0.00043402781180481193)
+        p = fma(p, v, 0.0022321428553092244)
+        p = fma(p, v, 0.012500000000048812)
+        p = fma(p, v, 0.08333333333333288)
+    return p
+
+
+cdef inline vector tanh_remainder(vector v) noexcept nogil:
+    """(x - tanh(x)) / x**3 for v = x**2 <= 1."""
+    cdef vector p
+    if SINGLE:
+        p = -0.00015455481479875743
+        p = fma(p, v, 0.000967878382652998)
+        p = fma(p, v, -0.0032738500740379095)
+        p = fma(p, v, 0.008749503642320633)
+        p = fma(p, v, -0.02185090072453022)
+        p = fma(p, v, 0.05396795645356178)
+        p = fma(p, v, -0.13333353400230408)
+        p = fma(p, v, 0.3333333432674408)
+    else:
+        p = -2.4718712824882644e-08
+        p = fma(p, v, 2.5991637699508636e-07)
+        p = fma(p, v, -1.3672742559563605e-06)
+        p = fma(p, v, 4.962798124156241e-06)
+        p = fma(p, v, -1.4571334445996149e-05)
+        p = fma(p, v, 3.8355612486136835e-05)
+        p = fma(p, v, -9.643887741414073e-05)
+        p = fma(p, v, 0.00023894483126781093)
+        p = fma(p, v, -0.000589974754711342)
+        p = fma(p, v, 0.0014558234814465402)
+        p = fma(p, v, -0.003592126453108874)
+        p = fma(p, v, 0.008863235376097114)
+        p = fma(p, v, -0.02186948852686289)
+        p = fma(p, v, 0.05396825396794379)
+        p = fma(p, v, -0.13333333333332872)
+        p = fma(p, v, 0.3333333333333333)
+    return p
+
+
+cdef inline vector mills_remainder(vector v) noexcept nogil:
+    """w in exp(-v**2/2) / Phi(-v) = 2 + 2.5 v - v w, from 0 to where GELU underflows."""
+    cdef vector p, q
+    if SINGLE:
+        p = -5.403567411121912e-05
+        p = fma(p, v, 0.015827517956495285)
+        p = fma(p, v, 0.1393532156944275)
+        p = fma(p, v, 0.5185613632202148)
+        p = fma(p, v, 0.9042302966117859)
+        q = 0.008188708685338497
+        q = fma(q, v, 0.08100060373544693)
+        q = fma(q, v, 0.3657258152961731)
+        q = fma(q, v, 0.8756539821624756)
+        q = fma(q, v, 1.0)
+    else:
+        p = -1.827792898054292e-08
+        p = fma(p, v, 5.023285644378432e-06)
+        p = fma(p, v, 0.00013501902045831308)
+        p = fma(p, v, 0.0017150547150424644)
+        p = fma(p, v, 0.013563649087859446)
+        p = fma(p, v, 0.07291676349681443)
+        p = fma(p, v, 0.2729621800321185)
+        p = fma(p, v, 0.69807129117885)
+        p = fma(p, v, 1.127459365017788)
+        p = fma(p, v, 0.9042308783942824)
+        q = 2.7575696507523257e-06
+        q = fma(q, v, 7.420538358661576e-05)
+        q = fma(q, v, 0.000977561222445217)
+        q = fma(q, v, 0.00815633676550609)
+        q = fma(q, v, 0.04714128454104325)
+        q = fma(q, v, 0.19506368346922148)
+        q = fma(q, v, 0.5779269411093559)
+        q = fma(q, v, 1.187069749429616)
+        q = fma(q, v, 1.5490500747340223)
+        q = fma(q, v, 1.0)
+    return p / q

@@ -1,0 +1,1 @@
+"""Each activation beside its derivative. Every public function here is given a loop."""

@@ -1,0 +1,131 @@
+// The vector type that the Cython kernels compute on: FASTACT_REGISTERS registers of FASTACT_BITS-bit
+// floats. Working on several registers at once interleaves their chains of dependent instructions.
+#pragma once
+#include <cmath>
+#include <cstdint>
+#include <cstring>
+#include <limits>
+
+#ifdef __GNUC__
+#define PRIMITIVE inline __attribute__((always_inline))
+#else
+#define PRIMITIVE __forceinline
+#endif
+
+#if FASTACT_BITS == 32
+using real = float;
+using lane_index = uint32_t;
+#else
+using real = double;
+using lane_index = uint64_t;
+#endif
+
+template <class To, class From> PRIMITIVE To bit_cast(From from) {
+    To to;
+    std::memcpy(&to, &from, sizeof to);
+    return to;
+}
+
+#if defined(FASTACT_AVX512)
+#include "avx512.hpp"
+#elif defined(FASTACT_AVX2)
+#include "avx2.hpp"
+#elif defined(FASTACT_NEON)
+#include "neon.hpp"
+#else
+#include "portable.hpp"
+#endif
+#include "derived.hpp"
+
+// Spelt out, because a compiler takes much longer to unroll a loop in every inlined primitive.
+#define AT(n, ...) { constexpr int i = n; __VA_ARGS__; }
+#if FASTACT_REGISTERS == 2
+#define EACH(...) AT(0, __VA_ARGS__) AT(1, __VA_ARGS__)
+#define EACH_PAIR(...) AT(0, __VA_ARGS__)
+#else
+#define EACH(...) AT(0, __VA_ARGS__) AT(1, __VA_ARGS__) AT(2, __VA_ARGS__) AT(3, __VA_ARGS__)
+#define EACH_PAIR(...) AT(0, __VA_ARGS__) AT(2, __VA_ARGS__)
+#endif
+
+namespace simd {
+
+using native::WIDTH;
+constexpr bool SINGLE = FASTACT_BITS == 32;
+constexpr int LANES = FASTACT_REGISTERS * WIDTH;
+
+struct Vector {
+    native::Register r[FASTACT_REGISTERS];
+    Vector() = default;
+    PRIMITIVE Vector(double value) { EACH(r[i] = native::splat(real(value))) }
+};
+struct Mask {
+    decltype(native::less(native::Register(), native::Register())) r[FASTACT_REGISTERS];
+};
+using In = const Vector&;
+
+#define MAP(Result, value) { Result out; EACH(out.r[i] = native::value) return out; }
+#define UNARY(name, op) PRIMITIVE Vector name(In a) MAP(Vector, op(a.r[i]))
+#define BINARY(name, op) PRIMITIVE Vector name(In a, In b) MAP(Vector, op(a.r[i], b.r[i]))
+#define TERNARY(name) PRIMITIVE Vector name(In a, In b, In c) MAP(Vector, name(a.r[i], b.r[i], c.r[i]))
+#define COMPARISON(name, op, x, y) PRIMITIVE Mask name(In a, In b) MAP(Mask, op(x.r[i], y.r[i]))
+
+UNARY(operator-, negate) UNARY(abs, abs) UNARY(sqrt, sqrt) UNARY(exponent, exponent)
+BINARY(operator+, add) BINARY(operator-, sub) BINARY(operator*, mul) BINARY(operator/, div)
+BINARY(at_least, at_least) BINARY(at_most, at_most) BINARY(flip_sign, flip_sign) BINARY(scale, scale)
+TERNARY(fma) TERNARY(fnma) TERNARY(fms) TERNARY(exact_fma)
+COMPARISON(operator<, less, a, b) COMPARISON(operator<=, less_equal, a, b) COMPARISON(operator==, equal, a, b)
+COMPARISON(operator>, less, b, a) COMPARISON(operator>=, less_equal, b, a)
+
+PRIMITIVE Vector select(const Mask& m, In yes, In no) MAP(Vector, select(m.r[i], yes.r[i], no.r[i]))
+PRIMITIVE Vector by_precision(double single, double twice) { return SINGLE ? single : twice; }
+
+PRIMITIVE Vector load(const void* p) MAP(Vector, load((const real*)p + i * WIDTH))
+PRIMITIVE void store(void* p, In v) { EACH(native::store((real*)p + i * WIDTH, v.r[i])) }
+PRIMITIVE void stream(void* p, In v) { EACH(native::stream((real*)p + i * WIDTH, v.r[i])) }
+
+// The share of `count` items that falls in the `index`-th run of `width`.
+PRIMITIVE int share(int count, int index, int width) {
+    int left = count - index * width;
+    return left < 0 ? 0 : left < width ? left : width;
+}
+PRIMITIVE Vector load_first(const void* p, int count)
+    MAP(Vector, load_first((const real*)p + i * WIDTH, share(count, i, WIDTH)))
+PRIMITIVE void store_first(void* p, In v, int count) {
+    EACH(native::store_first((real*)p + i * WIDTH, v.r[i], share(count, i, WIDTH)))
+}
+PRIMITIVE void copy_to_padded(char* padded, const char* p, int bytes) {
+    constexpr int size = sizeof(native::F);
+    for (int at = 0; at < bytes; at += size) native::copy_to_padded(padded + at, p + at, share(bytes - at, 0, size));
+}
+PRIMITIVE void copy_from_padded(char* p, const char* padded, int bytes) {
+    constexpr int size = sizeof(native::F);
+    for (int at = 0; at < bytes; at += size) native::copy_from_padded(p + at, padded + at, share(bytes - at, 0, size));
+}
+
+// Loads and stores of narrower types pass through float registers.
+#if FASTACT_BITS == 32
+#define LOAD_AS(name, op, T) PRIMITIVE Vector name(const void* p) MAP(Vector, op((const T*)p + i * WIDTH))
+#define STORE_AS(name, op, T) PRIMITIVE void name(void* p, In v) { EACH(native::op((T*)p + i * WIDTH, v.r[i])) }
+#else
+#define LOAD_AS(name, op, T)                                                          \
+    PRIMITIVE Vector name(const void* p) {                                            \
+        Vector out;                                                                   \
+        EACH_PAIR(native::F f = native::op((const T*)p + i * WIDTH);                  \
+                  out.r[i] = native::widen_low(f), out.r[i + 1] = native::widen_high(f)) \
+        return out;                                                                   \
+    }
+#define STORE_AS(name, op, T) \
+    PRIMITIVE void name(void* p, In v) { EACH_PAIR(native::op((T*)p + i * WIDTH, native::narrow(v.r[i], v.r[i + 1]))) }
+#endif
+
+LOAD_AS(load_float32, load, float) STORE_AS(store_float32, store, float) STORE_AS(stream_float32, stream, float)
+LOAD_AS(load_float16, load_float16, uint16_t) STORE_AS(store_float16, store_float16, uint16_t)
+LOAD_AS(load_bfloat16, load_bfloat16, uint16_t) STORE_AS(store_bfloat16, store_bfloat16, uint16_t)
+LOAD_AS(load_bool, load_bool, uint8_t)
+
+#if FASTACT_REGISTERS == 2
+PRIMITIVE Vector permute(In v, const lane_index* source)
+    MAP(Vector, permute(v.r[0], v.r[1], native::load((const real*)source + i * WIDTH)))
+#endif
+
+}  // namespace simd

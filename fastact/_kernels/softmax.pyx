@@ -1,0 +1,228 @@
+"""The softmax family. Pass 0 finds each line's top, pass 1 its sum, and pass 2 writes the result."""
+
+from cpython.pycapsule cimport PyCapsule_New
+from libc.math cimport INFINITY
+
+from fastact._kernels.elementary cimport *
+from fastact._kernels.interface cimport *
+from fastact._kernels.storage cimport is_native
+from fastact._kernels.tiles cimport *
+from fastact._kernels.vector cimport *
+
+
+cdef struct State:
+    vector top
+    Sum total
+    Sum ties  # entries equal to the top, counted apart so that log1p sees the rest alone
+    vector outcome
+
+
+cdef inline vector entry(const Tile* tile, int group, Py_ssize_t step, int count) noexcept nogil:
+    return counted(tile, group, step, count, fetch(&tile.values, group, step, count), -INFINITY)
+
+
+cdef inline vector below_top(const Tile* tile, vector x, vector top) noexcept nogil:
+    """(x - top) / temperature. Halving first keeps the difference finite."""
+    cdef vector half_temperature = tile.temperature * 0.5
+    if tile.temperature == 1.0:
+        return x - top
+    return fms(x, 0.5, top * 0.5) / half_temperature
+
+
+cdef inline bint keeps_terms(const Tile* tile) noexcept nogil:
+    """Whether the output can hold the exponentials between passes without rounding them."""
+    return is_native(tile.out.storage)
+
+
+cdef inline void find_top(const Tile* tile, int group, Py_ssize_t begin, Py_ssize_t end, void* shared) noexcept nogil:
+    cdef State* state = <State*>shared
+    cdef vector top = -INFINITY
+    cdef Py_ssize_t step
+    if begin > 0:
+        top = state.top
+    for step in range(begin, end):
+        top = at_least(top, entry(tile, group, step, lanes_in(tile, group, step)))
+    state.top = top
+
+
+cdef inline void accumulate(Sum* total, Sum part, Py_ssize_t begin) noexcept nogil:
+    if begin > 0:
+        part = merged(total[0], part)
+    total[0] = part
+
+
+cdef inline void sum_terms(const Tile* tile, int group, Py_ssize_t begin, Py_ssize_t end, void* shared) noexcept nogil:
+    cdef State* state = <State*>shared
+    cdef vector top = state.top, term
+    cdef Sum total = empty_sum()
+    cdef Py_ssize_t step
+    cdef int count
+    for step in range(begin, end):
+        count = lanes_in(tile, group, step)
+        term = exp_nonpositive(below_top(tile, entry(tile, group, step, count), top))
+        total = plus(total, term)
+        if keeps_terms(tile):
+            put(tile, group, step, count, term)
+    accumulate(&state.total, total, begin)
+
+
+cdef inline void sum_lesser_terms(
+    const Tile* tile, int group, Py_ssize_t begin, Py_ssize_t end, void* shared
+) noexcept nogil:
+    cdef State* state = <State*>shared
+    cdef vector top = state.top, x
+    cdef Sum total = empty_sum(), ties = empty_sum()
+    cdef Py_ssize_t step
+    for step in range(begin, end):
+        x = entry(tile, group, step, lanes_in(tile, group, step))
+        total = plus(total, select(x == top, 0.0, exp_nonpositive(below_top(tile, x, top))))
+        ties.high = select(x == top, ties.high + 1.0, ties.high)
+    accumulate(&state.total, total, begin)
+    accumulate(&state.ties, ties, begin)
+
+
+cdef inline void sum_gradient(
+    const Tile* tile, int group, Py_ssize_t begin, Py_ssize_t end, void* shared
+) noexcept nogil:
+    cdef Sum total = empty_sum()
+    cdef vector term
+    cdef Py_ssize_t step
+    cdef int count
+    for step in range(begin, end):
+        count = lanes_in(tile, group, step)
+        term = fetch(&tile.gradient, group, step, count)
+        if tile.reduction == SOFTMAX_BACKWARD:
+            term = term * fetch(&tile.values, group, step, count)
+        total = plus(total, counted(tile, group, step, count, term, 0.0))
+    accumulate(&(<State*>shared).total, total, begin)
+
+
+cdef inline void write_softmax(
+    const Tile* tile, int group, Py_ssize_t begin, Py_ssize_t end, void* shared
+) noexcept nogil:
+    cdef State* state = <State*>shared
+    cdef vector inverse = state.outcome, term
+    cdef Py_ssize_t step
+    cdef int count
+    for step in range(begin, end):
+        count = lanes_in(tile, group, step)
+        if keeps_terms(tile):
+            term = fetch(&tile.out, group, step, count)
+        else:
+            term = exp_nonpositive(below_top(tile, entry(tile, group, step, count), state.top))
+        put(tile, group, step, count, unless_masked(tile, group, step, count, term * inverse, 0.0))
+
+
+cdef inline void write_log_softmax(
+    const Tile* tile, int group, Py_ssize_t begin, Py_ssize_t end, void* shared
+) noexcept nogil:
+    cdef State* state = <State*>shared
+    cdef vector top = state.top, result
+    cdef vector log_sum = state.outcome + (top - top)  # NaN for the whole line if the top is infinite
+    cdef Py_ssize_t step
+    cdef int count
+    for step in range(begin, end):
+        count = lanes_in(tile, group, step)
+        result = below_top(tile, fetch(&tile.values, group, step, count), top) - log_sum
+        put(tile, group, step, count, unless_masked(tile, group, step, count, result, -INFINITY))
+
+
+cdef inline void write_gradient(
+    const Tile* tile, int group, Py_ssize_t begin, Py_ssize_t end, void* shared
+) noexcept nogil:
+    cdef vector total = (<State*>shared).outcome, temperature = tile.temperature, y, dy, dx
+    cdef Py_ssize_t step
+    cdef int count
+    for step in range(begin, end):
+        count = lanes_in(tile, group, step)
+        y = fetch(&tile.values, group, step, count)
+        dy = fetch(&tile.gradient, group, step, count)
+        if tile.reduction == SOFTMAX_BACKWARD:
+            dx = y * (dy - total)
+        else:
+            dx = fnma(exp_times(1.0, y), total, dy)
+        if tile.temperature != 1.0:
+            dx = dx / temperature
+        put(tile, group, step, count, unless_masked(tile, group, step, count, dx, 0.0))
+
+
+cdef inline bint is_backward(const Tile* tile) noexcept nogil:
+    return tile.reduction == SOFTMAX_BACKWARD or tile.reduction == LOG_SOFTMAX_BACKWARD
+
+
+cdef void sweep(const Tile* tile, int number, void* states) noexcept nogil:
+    cdef State* state
+    cdef int group
+    if is_backward(tile):
+        if number == 1:
+            visit_all(tile, sum_gradient, states)
+        elif number == 2:
+            visit_all(tile, write_gradient, states)
+    elif number == 0:
+        visit_all(tile, find_top, states)
+    elif tile.reduction == SOFTMAX:
+        if number == 1:
+            visit_all(tile, sum_terms, states)
+        else:
+            visit_all(tile, write_softmax, states)
+    elif number == 1:
+        visit_all(tile, sum_lesser_terms, states)
+    elif tile.reduction == LOG_SOFTMAX:
+        visit_all(tile, write_log_softmax, states)
+    else:
+        for group in range(tile.groups):
+            state = <State*>(<char*>states + group * STATE_BYTES)
+            put_per_line(tile, group, 0, state.top + state.outcome)
+
+
+cdef inline void merge_top(void* state, const void* other) noexcept nogil:
+    (<State*>state).top = at_least((<State*>state).top, (<const State*>other).top)
+
+
+cdef inline void merge_total(void* state, const void* other) noexcept nogil:
+    (<State*>state).total = merged((<State*>state).total, (<const State*>other).total)
+
+
+cdef inline void merge_total_and_ties(void* state, const void* other) noexcept nogil:
+    merge_total(state, other)
+    (<State*>state).ties = merged((<State*>state).ties, (<const State*>other).ties)
+
+
+cdef inline void settle_top(const Tile* tile, void* state) noexcept nogil:
+    (<State*>state).top = line_max(tile, (<State*>state).top)
+
+
+cdef inline void settle_total(const Tile* tile, void* shared) noexcept nogil:
+    cdef State* state = <State*>shared
+    state.outcome = line_sum(tile, state.total.high + state.total.low)
+
+
+cdef inline void settle_inverse(const Tile* tile, void* state) noexcept nogil:
+    settle_total(tile, state)
+    (<State*>state).outcome = 1.0 / (<State*>state).outcome
+
+
+cdef inline void settle_log(const Tile* tile, void* shared) noexcept nogil:
+    cdef State* state = <State*>shared
+    settle_total(tile, state)
+    state.outcome = log_of_sum(line_sum(tile, state.ties.high), state.outcome)
+
+
+cdef void combine(const Tile* tile, int number, void* states, int segments) noexcept nogil:
+    if number == 0:
+        if not is_backward(tile):
+            combine_all(tile, merge_top, settle_top, states, segments)
+    elif is_backward(tile):
+        combine_all(tile, merge_total, settle_total, states, segments)
+    elif tile.reduction == SOFTMAX:
+        combine_all(tile, merge_total, settle_inverse, states, segments)
+    else:
+        combine_all(tile, merge_total_and_ties, settle_log, states, segments)
+
+
+cdef void plan_folding(void* folding, int span, int pitch) noexcept nogil:
+    plan_lines(<Folding*>folding, span, pitch)
+
+
+cdef ReductionKernels kernels = ReductionKernels(LANES, plan_folding, sweep, combine)
+KERNELS = PyCapsule_New(&kernels, NULL, NULL)

@@ -1,0 +1,162 @@
+"""Walking a tile, and reducing across steps, lanes and segments: what all reductions share."""
+
+from libc.string cimport memcpy
+
+from fastact._kernels.interface cimport ABSENT, STATE_BYTES, Grid, Tile
+from fastact._kernels.storage cimport read_first, read_flags, write_first
+from fastact._kernels.vector cimport *
+
+
+# How to combine the lanes of one line: a tree of permutations. It must fit in FOLDING_BYTES.
+cdef struct Folding:
+    real position[32]
+    int levels
+    lane_index partner[5][32]
+    real has_partner[5][32]
+    lane_index first_of_line[32]
+    lane_index compact[32]
+
+# high + low is the sum, to about twice the working precision.
+cdef struct Sum:
+    vector high
+    vector low
+
+ctypedef void (*Visit)(const Tile* tile, int group, Py_ssize_t begin, Py_ssize_t end, void* state) noexcept nogil
+ctypedef void (*Merge)(void* state, const void* other) noexcept nogil
+ctypedef void (*Settle)(const Tile* tile, void* state) noexcept nogil
+
+
+cdef inline void plan_lines(Folding* plan, int span, int pitch) noexcept nogil:
+    cdef int lane = 0, first = 0, entry = 0, column = 0, level, lines = 0
+    cdef bint paired
+    plan.levels = 0
+    while (1 << plan.levels) < span:
+        plan.levels += 1
+    for lane in range(LANES):
+        plan.position[lane] = lane
+        plan.compact[lane] = 0
+        plan.first_of_line[lane] = first + column
+        if entry == 0:
+            plan.compact[lines] = lane
+            lines += 1
+        for level in range(plan.levels):
+            paired = entry + (1 << level) < span and lane + (pitch << level) < LANES
+            plan.partner[level][lane] = lane + (pitch << level) if paired else lane
+            plan.has_partner[level][lane] = paired
+        column += 1
+        if column == pitch:
+            column, entry = 0, entry + 1
+            if entry == span:
+                entry, first = 0, lane + 1
+
+
+cdef inline vector line_max(const Tile* tile, vector v) noexcept nogil:
+    """Gives every lane the largest value of its line."""
+    cdef const Folding* plan = <const Folding*>tile.folding
+    cdef int level
+    if tile.span == 1:
+        return v
+    for level in range(plan.levels):
+        v = at_least(v, permute(v, plan.partner[level]))
+    return permute(v, plan.first_of_line)
+
+
+cdef inline vector line_sum(const Tile* tile, vector v) noexcept nogil:
+    cdef const Folding* plan = <const Folding*>tile.folding
+    cdef int level
+    if tile.span == 1:
+        return v
+    for level in range(plan.levels):
+        v = fma(permute(v, plan.partner[level]), load(plan.has_partner[level]), v)
+    return permute(v, plan.first_of_line)
+
+
+cdef inline Sum empty_sum() noexcept nogil:
+    cdef Sum total
+    total.high = 0.0
+    total.low = 0.0
+    return total
+
+
+cdef inline Sum plus(Sum total, vector term) noexcept nogil:
+    """Dekker's fast two-sum: exact once the total outgrows its terms, and short in latency."""
+    cdef vector high = total.high + term
+    total.low = total.low + (term - (high - total.high))
+    total.high = high
+    return total
+
+
+cdef inline Sum merged(Sum a, Sum b) noexcept nogil:
+    """Knuth's two-sum, then renormalised so that `low` cannot grow over a long line."""
+    cdef vector high = a.high + b.high
+    cdef vector b_part = high - a.high
+    cdef vector low = ((a.high - (high - b_part)) + (b.high - b_part)) + (a.low + b.low)
+    a.high = high + low
+    a.low = low - (a.high - high)
+    return a
+
+
+cdef inline int lanes_in(const Tile* tile, int group, Py_ssize_t step) noexcept nogil:
+    cdef int count = tile.last_group_count if group == tile.groups - 1 else tile.count
+    return min(count, tile.last_step_count) if step == tile.steps - 1 else count
+
+
+cdef inline char* address(const Grid* grid, int group, Py_ssize_t step) noexcept nogil:
+    return grid.data + group * grid.group_stride + step * grid.step_stride
+
+
+cdef inline vector fetch(const Grid* grid, int group, Py_ssize_t step, int count) noexcept nogil:
+    return read_first(address(grid, group, step), grid.storage, count)
+
+
+cdef inline void put(const Tile* tile, int group, Py_ssize_t step, int count, vector v) noexcept nogil:
+    write_first(address(&tile.out, group, step), tile.out.storage, v, count)
+
+
+cdef inline void put_per_line(const Tile* tile, int group, int plane, vector v) noexcept nogil:
+    """Writes one value for each line; the output's steps are planes of such values."""
+    cdef int count = tile.last_group_count if group == tile.groups - 1 else tile.count
+    put(tile, group, plane, count // tile.span, permute(v, (<const Folding*>tile.folding).compact))
+
+
+cdef inline vector unless_masked(
+    const Tile* tile, int group, Py_ssize_t step, int count, vector v, vector fill
+) noexcept nogil:
+    if tile.where.storage == ABSENT:
+        return v
+    return select(read_flags(address(&tile.where, group, step), count), v, fill)
+
+
+cdef inline vector counted(
+    const Tile* tile, int group, Py_ssize_t step, int count, vector v, vector fill
+) noexcept nogil:
+    """v, with `fill` in the lanes that are masked or lie past the end of their line."""
+    cdef vector limit
+    if count < tile.count:
+        limit = <double>count
+        v = select(load((<const Folding*>tile.folding).position) < limit, v, fill)
+    return unless_masked(tile, group, step, count, v, fill)
+
+
+cdef inline void visit_all(const Tile* shared, Visit visit, void* state) noexcept nogil:
+    cdef Tile tile = shared[0]  # A local copy stays in registers.
+    cdef Py_ssize_t begin = 0, end
+    cdef int group
+    while begin < tile.steps:
+        end = min(begin + tile.block, tile.steps)
+        for group in range(tile.groups):
+            visit(&tile, group, begin, end, <char*>state + group * STATE_BYTES)
+        begin = end
+
+
+cdef inline void combine_all(const Tile* tile, Merge merge, Settle settle, void* states, int segments) noexcept nogil:
+    cdef Py_ssize_t size = tile.groups * STATE_BYTES
+    cdef int group, segment
+    cdef char* state
+    for group in range(tile.groups):
+        state = <char*>states + group * STATE_BYTES
+        for segment in range(1, segments):
+            merge(state, state + segment * size)
+        settle(tile, state)
+    for segment in range(1, segments):
+        memcpy(<char*>states + segment * size, states, size)

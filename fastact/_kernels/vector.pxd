@@ -1,0 +1,58 @@
+"""The vector primitives, as Cython sees them.
+
+`vector` is declared as a number, so that formulas use operators and literals freely; to the C++
+compiler it is a class, whose precision and instruction set are chosen when a module is built.
+"""
+
+cdef extern from "simd/vector.hpp" nogil:
+    ctypedef double real
+    ctypedef unsigned int lane_index
+
+cdef extern from "simd/vector.hpp" namespace "simd" nogil:
+    ctypedef double vector "simd::Vector"
+    ctypedef bint mask "simd::Mask"
+
+    const bint SINGLE
+    enum: LANES
+
+    vector by_precision(double for_float32, double for_float64)
+    vector select(mask condition, vector yes, vector no)
+    vector magnitude "simd::abs" (vector v)
+    vector sqrt(vector v)
+    vector flip_sign(vector v, vector where_negative)
+
+    # A NaN in v stays NaN.
+    vector at_least(vector v, vector bound)
+    vector at_most(vector v, vector bound)
+
+    # a*b + c, c - a*b and a*b - c. Only exact_fma has an unrounded product on every backend.
+    vector fma(vector a, vector b, vector c)
+    vector fnma(vector a, vector b, vector c)
+    vector fms(vector a, vector b, vector c)
+    vector exact_fma(vector a, vector b, vector c)
+
+    # v * 2**k for whole k within twice the exponent range, and floor(log2(v)) for finite v > 0.
+    vector scale(vector v, vector k)
+    vector exponent(vector v)
+
+    # Lane i of the result is lane source[i] of v. Only for vectors of two registers.
+    vector permute(vector v, const lane_index* source)
+
+    vector load(const void* address)
+    vector load_first(const void* address, int count)
+    vector load_float32(const void* address)
+    vector load_float16(const void* address)
+    vector load_bfloat16(const void* address)
+    vector load_bool(const void* address)
+    void store(void* address, vector v)
+    void store_first(void* address, vector v, int count)
+    void store_float32(void* address, vector v)
+    void store_float16(void* address, vector v)
+    void store_bfloat16(void* address, vector v)
+
+    # These bypass the cache, and need an address aligned to 64 bytes.
+    void stream(void* address, vector v)
+    void stream_float32(void* address, vector v)
+
+    void copy_to_padded(char* padded, const char* source, int size)
+    void copy_from_padded(char* target, const char* padded, int size)
