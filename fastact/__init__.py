@@ -1,0 +1,32 @@
+"""Fast, accurate activation functions and their derivatives for NumPy arrays."""
+
+from fastact import activations, preprocessing, rbf
+from fastact._settings import available_backends, get_backend, get_num_threads, set_backend, set_num_threads
+from fastact.activations import *  # noqa: F403
+from fastact.diagnosis import Diagnosis, diagnose
+from fastact.gated import geglu, glu, swiglu
+from fastact.layers import dense
+from fastact.plotting import plot
+from fastact.rowwise import log_softmax, logsumexp, softmax
+
+__version__ = "0.1.0"
+__all__ = [
+    "Diagnosis",
+    "available_backends",
+    "dense",
+    "diagnose",
+    "geglu",
+    "get_backend",
+    "get_num_threads",
+    "glu",
+    "log_softmax",
+    "logsumexp",
+    "plot",
+    "preprocessing",
+    "rbf",
+    "set_backend",
+    "set_num_threads",
+    "softmax",
+    "swiglu",
+]
+__all__ += activations.__all__

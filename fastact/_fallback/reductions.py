@@ -1,0 +1,84 @@
+"""The softmax family and column statistics, in float64."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from fastact._arguments import Array, DType
+
+
+def _log_sum(shifted: Array) -> Array:
+    """log(sum(exp(shifted))) for lines whose largest entry is 0. log1p keeps a small remainder."""
+    ties = (shifted == 0).sum(-1, keepdims=True)
+    return np.asarray(np.log1p(np.where(shifted == 0, 0.0, np.exp(shifted)).sum(-1, keepdims=True) + (ties - 1)))
+
+
+def _forward(name: str, x: Array, mask: Array, temperature: float) -> Array:
+    x = np.where(mask, x, -np.inf)
+    top = x.max(-1, keepdims=True)
+    if name == "logsumexp":
+        return np.where(np.isinf(top), top, top + _log_sum(x - top))[None]
+    shifted = (x / 2 - top / 2) / (temperature / 2)
+    if name == "log_softmax":
+        return np.where(mask, shifted - _log_sum(shifted), -np.inf)
+    terms = np.exp(shifted)
+    return np.where(mask, terms / terms.sum(-1, keepdims=True), 0.0)
+
+
+def _backward(name: str, y: Array, dy: Array, mask: Array, temperature: float) -> Array:
+    if name == "softmax_backward":
+        dx = y * (dy - np.where(mask, dy * y, 0.0).sum(-1, keepdims=True))
+    else:
+        dx = dy - np.exp(y) * np.where(mask, dy, 0.0).sum(-1, keepdims=True)
+    return np.where(mask, dx / temperature, 0.0)
+
+
+def _statistics(name: str, x: Array) -> Array:
+    low = np.fmin.reduce(x, -1, keepdims=True, initial=np.inf)
+    high = np.fmax.reduce(x, -1, keepdims=True, initial=-np.inf)
+    if name == "extent":
+        return np.stack([low, high])
+    count = (~np.isnan(x)).sum(-1, keepdims=True)
+    exponent = np.frexp(np.maximum(high, -low))[1]
+    scaled = np.ldexp(x, -exponent)
+    mean = np.clip(np.nansum(scaled, -1, keepdims=True) / count, np.ldexp(low, -exponent), np.ldexp(high, -exponent))
+    residual = np.nansum(scaled - mean, -1, keepdims=True) / count
+    deviation = np.sqrt(np.nansum((scaled - mean - residual) ** 2, -1, keepdims=True) / count)
+    return np.stack([low, high, count, *np.ldexp([mean, deviation, residual], exponent)])
+
+
+@np.errstate(all="ignore")
+def reduce(
+    name: str,
+    values: Array,
+    axes: tuple[int, ...],
+    *,
+    dtype: DType,
+    working: DType,
+    gradient: Array | None = None,
+    where: Array | None = None,
+    temperature: float = 1.0,
+    out: Array | None = None,
+) -> Array:
+    order = [axis for axis in range(values.ndim) if axis not in axes] + list(axes)
+    length = math.prod(values.shape[axis] for axis in axes)
+
+    def rows(array: Array, dtype: type = np.float64) -> Array:
+        # NumPy sums pairwise only along a contiguous axis.
+        return np.ascontiguousarray(array.transpose(order), dtype).reshape(-1, length)
+
+    mask = np.ones(1, bool) if where is None else rows(where, bool)
+    if name in ("extent", "moments"):
+        result = _statistics(name, rows(values))
+    elif gradient is None:
+        result = _forward(name, rows(values), mask, temperature)
+    else:
+        result = _backward(name, rows(values), rows(gradient), mask, temperature)
+    if result.ndim == 3:
+        return result.reshape(len(result), *(1 if a in axes else n for a, n in enumerate(values.shape))).astype(dtype)
+    out = np.empty_like(values, dtype) if out is None else out
+    target = out.transpose(order)
+    target[...] = result.reshape(target.shape)
+    return out

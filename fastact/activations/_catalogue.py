@@ -1,0 +1,44 @@
+"""Every activation by name."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from fastact._containers import unwrap
+from fastact.activations import _exponentials, _piecewise, _self_gated, _sigmoids, _soft_rectifiers
+from fastact.activations._activation import Activation, check_parameters
+
+_FAMILIES = (_piecewise, _sigmoids, _exponentials, _soft_rectifiers, _self_gated)
+_ACTIVATIONS = [Activation(definition, {}) for family in _FAMILIES for definition in family.DEFINITIONS]
+
+BY_NAME = {name: one for one in _ACTIVATIONS for name in (one.name, *one._definition.aliases)}
+
+
+def names() -> tuple[str, ...]:
+    """The names of the elementwise activations, without their aliases."""
+    return tuple(activation.name for activation in _ACTIVATIONS)
+
+
+def get(name: str | Activation, **parameters: Any) -> Activation:
+    """The activation with this name or alias, with `parameters` as its defaults. It can be pickled."""
+    if not isinstance(name, str | Activation):
+        raise TypeError(f"an activation must be a name or a fastact.Activation, not {type(name).__name__}")
+    if isinstance(name, str) and name not in BY_NAME:
+        from difflib import get_close_matches
+
+        close = get_close_matches(name.lower(), BY_NAME, 1, cutoff=0.75)
+        hint = f"did you mean {close[0]!r}?" if close else f"choose from {', '.join(names())}"
+        raise ValueError(f"{name!r} is not the name of an elementwise activation; {hint}")
+    activation = BY_NAME[name] if isinstance(name, str) else name
+    if not parameters:
+        return activation
+    definition = activation._definition
+    known = {parameter.name: parameter for parameter in definition.parameters}
+    bound = check_parameters(definition, definition.name, parameters, known, activation.parameters)
+    for key, value in bound.items():
+        if np.ndim(value):  # A private copy, so that the checks stay true.
+            bound[key] = unwrap(key, value).copy()
+            bound[key].flags.writeable = False
+    return Activation(definition, activation._bound | bound)

@@ -1,0 +1,65 @@
+"""Pictures of activations and diagnoses. Needs the `plot` extra."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from fastact._arguments import Array
+from fastact.activations import Activation, get
+from fastact.diagnosis import Diagnosis
+
+
+def plot(*items: str | Activation | Diagnosis, ax: Any = None, xlim: tuple[float, float] | None = None) -> Any:
+    """Draws activations (solid) with their derivatives (dashed), or one diagnosis. Returns the matplotlib Axes.
+
+    A diagnosis is drawn as the histogram of its pre-activations, under the derivative.
+    """
+    reports = [item for item in items if isinstance(item, Diagnosis)]
+    if not items or (reports and len(items) > 1):
+        raise TypeError("plot takes one or more activations, or a single diagnosis")
+    activations = [item.activation if isinstance(item, Diagnosis) else get(item) for item in items]
+    for activation in activations:
+        for name, value in activation.parameters.items():
+            if np.ndim(value):
+                raise ValueError(f"{name} of {activation.name} is an array, so there is no one curve to draw")
+    if ax is None:
+        try:
+            from matplotlib import pyplot
+        except ImportError as error:
+            raise ImportError("plot needs matplotlib, which comes with fastact's `plot` extra") from error
+        ax = pyplot.subplots(layout="constrained")[1]
+    if reports:
+        _draw_diagnosis(ax, reports[0], xlim)
+    else:
+        _draw_activations(ax, activations, xlim)
+    return ax
+
+
+def _label(activation: Activation) -> str:
+    bound = ", ".join(f"{name}={value!r}" for name, value in activation._bound.items())
+    return f"{activation.name}({bound})" if bound else activation.name
+
+
+def _draw_activations(ax: Any, activations: list[Activation], xlim: tuple[float, float] | None) -> None:
+    names = {activation.name for activation in activations}
+    x = np.linspace(*(xlim or ((0.02, 0.98) if names == {"logit"} else (-8, 8) if "relu6" in names else (-4, 4))), 801)
+    for activation in activations:
+        (line,) = ax.plot(x, activation(x), label=_label(activation))
+        ax.plot(x, activation.derivative(x), "--", color=line.get_color(), label=f"{_label(activation)} derivative")
+    ax.set_xlabel("x")
+    ax.grid(alpha=0.3)
+    ax.legend()
+
+
+def _draw_diagnosis(ax: Any, report: Diagnosis, xlim: tuple[float, float] | None) -> None:
+    counts, edges = report.histogram
+    x = np.linspace(*(xlim or (min(edges[0], -4), max(edges[-1], 4))), 2001)
+    slope: Array = report.activation.derivative(x)
+    height = np.max(np.abs(slope), where=np.isfinite(slope), initial=0) or 1.0
+    ax.stairs(counts * (0.9 * height / counts.max()), edges, fill=True, color="0.75", label="pre-activations (scaled)")
+    ax.plot(x, slope, label=f"{_label(report.activation)} derivative")
+    ax.set(xlabel="z", ylabel="slope", xlim=(x[0], x[-1]))
+    ax.set_title(f"{report.dead:.0%} of units dead, {report.saturated:.0%} of values saturated")
+    ax.legend()
