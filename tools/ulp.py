@@ -1,0 +1,37 @@
+"""Errors in units in the last place, as the accuracy promise defines them."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+
+BOUNDS = {"value": 4, "derivative": 6}
+_SLOPE_CROSSES_ZERO = ("silu", "swish", "gelu", "gelu_tanh", "mish")
+
+
+def error_floor(name: str, part: str, x: Any) -> Any:
+    """Where a derivative crosses zero, ULP are those of 0.25. For swish, x is beta * x."""
+    if part == "derivative" and name in _SLOPE_CROSSES_ZERO:
+        return np.where((x >= -2.5) & (x <= -0.25), 0.25, 0.0)
+    return 0.0
+
+
+@np.errstate(all="ignore")
+def ulp_error(result: Any, exact: Any, floor: Any = 0.0, correction: Any = 0.0) -> Any:
+    """How far `result` is from `exact`, in ULP of the result's type. `correction` is in ULP of float64.
+
+    An infinite result counts as one step past the largest number, unless `exact` is infinite too.
+    """
+    info = ml_dtypes.finfo(result.dtype)
+    got, exact = result.astype(np.float64), np.asarray(exact, np.float64)
+    size = np.clip(np.maximum(np.abs(exact), floor), float(info.smallest_normal), float(info.max))
+    ulp = np.ldexp(1.0, np.frexp(size)[1] - 1 - info.nmant)
+    largest = float(info.max)
+    overflowed = np.isinf(got) & np.isfinite(exact)
+    gap = (np.where(overflowed, np.sign(got) * largest, got) - np.where(overflowed, np.clip(exact, -largest, largest), exact))
+    shift = correction * (np.spacing(np.abs(exact)) / ulp) if np.any(correction) else 0.0
+    error = np.abs(gap / ulp - np.nan_to_num(shift)) + (overflowed & (np.abs(exact) <= largest))
+    agree = (np.isnan(got) & np.isnan(exact)) | (np.isinf(got) & (got == exact))
+    return np.where(agree, 0.0, np.where(np.isnan(error), np.inf, error))
