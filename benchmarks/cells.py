@@ -1,0 +1,158 @@
+"""What the scoreboard times, and on which inputs."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator
+from functools import lru_cache
+from itertools import product
+from typing import Any, NamedTuple
+
+import ml_dtypes  # noqa: F401  (names bfloat16 to NumPy)
+import numpy as np
+
+Run = Callable[[], Any]
+
+PIECEWISE_LINEAR = (
+    "identity", "heaviside", "relu", "leaky_relu", "relu6", "hard_sigmoid", "hard_tanh", "hard_shrink",
+    "soft_shrink", "threshold", "sparse_sigmoid",
+)  # fmt: skip
+FLOATS = ("float32", "float64")
+SMALL, MEDIUM, LARGE, HUGE = 64, 16_384, 1_048_576, 16_777_216
+# Sizes that nothing was tuned to.
+UNTUNED = ((57, 354), (1021, 1274))
+LAYOUTS = ("misaligned", "out", "in place", "column slice", "transpose", "step 2", "series", "deviation 0.1", "deviation 30")
+ROWS = {
+    "2 classes": ((1_000_000, 2), -1),
+    "5 classes": ((1_000_000, 5), -1),
+    "10 classes": ((1_000_000, 10), -1),
+    "16 classes": ((1_000_000, 16), -1),
+    "attention": ((2, 12, 256, 256), -1),
+    "attention -inf": ((2, 12, 256, 256), -1),
+    "attention -1e10": ((2, 12, 256, 256), -1),
+    "vocabulary": ((1, 50_257), -1),
+    "long row": ((1, 10_000_000), -1),
+    "middle axis": ((4, 4, 16, 8400), 2),
+    "axis 0": ((1000, 3000), 0),
+}
+
+
+class Cell(NamedTuple):
+    group: str
+    function: str
+    part: str
+    dtype: str
+    shape: tuple[int, ...]
+    variant: str = ""
+    threads: str = "one"
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def axis(self) -> int:
+        return ROWS[self.variant][1]
+
+    def view(self, array: Any) -> Any:
+        """The part of the stored array that the function is given, in any library."""
+        if self.variant == "misaligned":
+            return array[1:]
+        if self.variant == "column slice":
+            return array[:, self.shape[1] : 2 * self.shape[1]]
+        if self.variant == "step 2":
+            return array[:, ::2]
+        return array.T if self.variant == "transpose" else array
+
+    def __str__(self) -> str:
+        shape = "x".join(map(str, self.shape))
+        return " ".join(filter(None, [self.function, self.part, self.dtype, shape, self.variant, f"({self.threads})"]))
+
+
+def _single_threaded(names: tuple[str, ...]) -> Iterator[Cell]:
+    parts = ("value", "backward")
+    for dtype, size, name, part in product(FLOATS, (SMALL, MEDIUM, LARGE, HUGE), names, parts):
+        yield Cell("core", name, part, dtype, (size,))
+    for dtype, size, name, part in product(("float16", "bfloat16"), (MEDIUM, LARGE), names, parts):
+        yield Cell("16-bit", name, part, dtype, (size,))
+    for dtype, shape in product(FLOATS, UNTUNED):
+        for name in ("sigmoid", "tanh", "gelu", "elu"):
+            yield from (Cell("usage", name, "value", dtype, shape, variant) for variant in LAYOUTS)
+            yield Cell("usage", name, "derivative", dtype, shape)
+            if name != "gelu":
+                yield Cell("usage", name, "from y", dtype, shape)
+            if dtype == "float64":
+                yield Cell("usage", name, "value", dtype, shape, "integers")
+        for variant in ("slope per column", "slope per row"):
+            yield Cell("usage", "leaky_relu", "value", dtype, shape, variant)
+    for dtype, (variant, (shape, _)) in product(FLOATS, ROWS.items()):
+        yield from (Cell("softmax", name, "value", dtype, shape, variant) for name in ("softmax", "log_softmax", "logsumexp"))
+        yield from (Cell("softmax", name, "from y", dtype, shape, variant) for name in ("softmax", "log_softmax"))
+    for dtype, shape, name, part in product(FLOATS, ((16, 1024), (512, 2048), (4096, 2752)), ("glu", "swiglu", "geglu"), parts):
+        yield Cell("gated", name, part, dtype, shape)
+    for dtype, shape in product(FLOATS, ((1, 64, 64), (64, 256, 1024), (512, 256, 1024))):
+        yield Cell("dense", "dense", "value", dtype, shape)
+    for dtype, d, name in product(FLOATS, (2, 16, 64, 512), ("gaussian", "multiquadric", "inverse_multiquadric")):
+        yield Cell("radial", name, "value", dtype, (2000, 500, d))
+    tables = ((1_000_000, 8), (100_000, 100), (1000, 10_000))
+    for dtype, shape, name in product(FLOATS, tables, ("minmax", "zscore", "sigmoidal")):
+        yield Cell("scaling", name, "value", dtype, shape)
+    for shape, name in product(tables, ("mad", "iqr", "zscore")):
+        yield Cell("outliers", name, "value", "float64", shape)
+
+
+def all_cells(names: tuple[str, ...]) -> list[Cell]:
+    return [cell._replace(threads=threads) for threads in ("one", "all") for cell in _single_threaded(names)]
+
+
+def is_quick(cell: Cell) -> bool:
+    """A sample of every group, for a run of a few minutes."""
+    if cell.group in ("core", "16-bit"):
+        common = cell.function in ("relu", "sigmoid", "tanh", "silu", "gelu", "gelu_tanh", "softplus", "elu")
+        return common and cell.dtype != "bfloat16" and (cell.size < HUGE or cell.part == "value")
+    if cell.group == "outliers":
+        return cell.shape[1] == 100 and cell.threads == "one"
+    return cell.dtype == "float32" and cell.function in ("gelu", "softmax", "swiglu", "dense", "gaussian", "zscore")
+
+
+@lru_cache(maxsize=3)
+def _normal(shape: tuple[int, ...], dtype: str, deviation: float, seed: int) -> Any:
+    return (deviation * np.random.default_rng(seed).standard_normal(shape, np.float32)).astype(dtype)
+
+
+@lru_cache(maxsize=1)
+def _probabilities(shape: tuple[int, ...], dtype: str) -> Any:
+    return np.random.default_rng(0).uniform(0.01, 0.99, shape).astype(dtype)
+
+
+def inputs_of(cell: Cell) -> dict[str, Any]:
+    """NumPy arrays, by argument name. `x` is stored whole; `cell.view` selects from it."""
+    shape, dtype, variant = cell.shape, cell.dtype, cell.variant
+    if cell.group == "dense":
+        rows, inner, columns = shape
+        weights, bias = _normal((inner, columns), dtype, 0.1, 1), _normal((columns,), dtype, 1, 2)
+        return {"x": _normal((rows, inner), dtype, 1, 0), "weights": weights, "bias": bias}
+    if cell.group == "radial":
+        points, centers, d = shape
+        return {"x": _normal((points, d), dtype, d**-0.5, 0), "centers": _normal((centers, d), dtype, d**-0.5, 1)}
+    stored = {"misaligned": (cell.size + 2,), "series": (cell.size,), "transpose": shape[::-1]}.get(variant, shape)
+    if variant in ("column slice", "step 2") or cell.function == "glu":
+        stored = (shape[0], shape[1] * (3 if variant == "column slice" else 2))
+    deviation = float(variant.split()[1]) if variant.startswith("deviation") else 3.0
+    x = _normal(stored, "int64" if variant == "integers" else dtype, deviation, 0)
+    if cell.function == "logit" or cell.part == "from y":
+        x = _probabilities(stored, dtype)
+    if cell.part == "from y" and cell.group == "softmax":
+        x = x / x.sum(cell.axis, keepdims=True)
+        x = np.log(x) if cell.function == "log_softmax" else x
+    if variant.startswith("attention -"):
+        masked = 0 if cell.part == "from y" and cell.function == "softmax" else float(variant.split()[1])
+        x = np.where(np.tri(shape[-1], dtype=bool), x, masked)
+    inputs = {"x": x.copy() if variant == "in place" else x}
+    if cell.function in ("swiglu", "geglu"):
+        inputs["value"] = _normal(shape, dtype, 1, 2)
+    if variant.startswith("slope"):
+        inputs["slope"] = _probabilities((shape[1],) if variant.endswith("column") else (shape[0], 1), dtype)
+    if cell.part in ("backward", "from y"):
+        inputs["dy"] = _normal(shape, dtype, 1, 1)
+    return inputs

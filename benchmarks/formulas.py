@@ -1,0 +1,116 @@
+"""The quick, plain NumPy and SciPy spellings that people write. Several may compete for one function."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy import clip, exp, expm1, log1p, maximum, minimum, tanh
+from scipy import special
+
+GAIN, FLOOR = 1.0507009873554805, 1.7580993408473766
+Formulas = dict[str, list[Callable[..., Any]]]
+
+
+def sigmoid(x: Any) -> Any:
+    return 1 / (1 + exp(-x))
+
+
+def cubic(x: Any) -> Any:
+    return x * (0.7978845608028654 + 0.035677408136300125 * x * x)
+
+
+def like(x: Any, flags: Any) -> Any:
+    return flags.astype(x.dtype)
+
+
+def gelu_tanh_slope(x: Any) -> Any:
+    t = tanh(cubic(x))
+    return 0.5 * (1 + t + x * (1 - t * t) * (0.7978845608028654 + 0.10703222440890037 * x * x))
+
+
+def mish_slope(x: Any) -> Any:
+    e = exp(x)
+    t = tanh(log1p(e))
+    return t + x * (1 - t * t) * e / (1 + e)
+
+
+VALUES: Formulas = {
+    "identity": [np.positive],
+    "heaviside": [lambda x: like(x, x >= 0)],
+    "relu": [lambda x: maximum(x, 0)],
+    "leaky_relu": [lambda x, slope=0.01: maximum(x, slope * x)],
+    "relu6": [lambda x: clip(x, 0, 6)],
+    "relu_squared": [lambda x: maximum(x, 0) * x],
+    "hard_sigmoid": [lambda x: clip(x * (1 / 6) + 0.5, 0, 1)],
+    "hard_swish": [lambda x: x * clip(x * (1 / 6) + 0.5, 0, 1)],
+    "hard_tanh": [lambda x: clip(x, -1, 1)],
+    "hard_shrink": [lambda x: x * like(x, abs(x) > 0.5)],
+    "soft_shrink": [lambda x: x - clip(x, -0.5, 0.5)],
+    "threshold": [lambda x: x * like(x, x > 1)],
+    "sparse_plus": [lambda x: np.square(clip(x, -1, 1) + 1) * 0.25 + maximum(x - 1, 0)],
+    "sparse_sigmoid": [lambda x: clip(x * 0.5 + 0.5, 0, 1)],
+    "sigmoid": [sigmoid, special.expit],
+    "tanh": [tanh],
+    "normalizable_sigmoid": [lambda x: tanh(maximum(x, 0))],
+    "softsign": [lambda x: x / (1 + abs(x))],
+    "tanh_shrink": [lambda x: x - tanh(x)],
+    "logit": [lambda x: np.log(x / (1 - x)), special.logit],
+    "exponential": [exp],
+    "elu": [lambda x: maximum(x, expm1(minimum(x, 0)))],
+    "selu": [lambda x: GAIN * maximum(x, 0) + FLOOR * expm1(minimum(x, 0))],
+    "softplus": [lambda x: log1p(exp(x))],
+    "log_sigmoid": [lambda x: -log1p(exp(-x))],
+    "squareplus": [lambda x: 0.5 * (x + np.sqrt(x * x + 4))],
+    "silu": [lambda x: x / (1 + exp(-x))],
+    "gelu": [lambda x: x * special.ndtr(x)],
+    "gelu_tanh": [lambda x: 0.5 * x * (1 + tanh(cubic(x)))],
+    "mish": [lambda x: x * tanh(log1p(exp(x)))],
+}
+SLOPES: Formulas = {
+    "identity": [lambda x: 1],
+    "heaviside": [lambda x: 0],
+    "relu": [lambda x: x >= 0],
+    "leaky_relu": [lambda x: maximum(like(x, x >= 0), 0.01)],
+    "relu6": [lambda x: (x > 0) & (x < 6)],
+    "relu_squared": [lambda x: 2 * maximum(x, 0)],
+    "hard_sigmoid": [lambda x: like(x, abs(x) < 3) * (1 / 6)],
+    "hard_swish": [lambda x: like(x, abs(x) < 3) * (x * (1 / 3) + 0.5) + like(x, x >= 3)],
+    "hard_tanh": [lambda x: abs(x) < 1],
+    "hard_shrink": [lambda x: abs(x) > 0.5],
+    "soft_shrink": [lambda x: abs(x) > 0.5],
+    "threshold": [lambda x: x > 1],
+    "sparse_plus": VALUES["sparse_sigmoid"],
+    "sparse_sigmoid": [lambda x: like(x, abs(x) < 1) * 0.5],
+    "sigmoid": [lambda x: (s := sigmoid(x)) * (1 - s)],
+    "tanh": [lambda x: 1 - np.square(tanh(x))],
+    "normalizable_sigmoid": [lambda x: (1 - np.square(tanh(x))) * like(x, x >= 0)],
+    "softsign": [lambda x: 1 / np.square(1 + abs(x))],
+    "tanh_shrink": [lambda x: np.square(tanh(x))],
+    "logit": [lambda x: 1 / (x * (1 - x))],
+    "exponential": [exp],
+    "elu": [lambda x: exp(minimum(x, 0))],
+    "selu": [lambda x: exp(minimum(x, 0)) * (FLOOR + like(x, x > 0) * (GAIN - FLOOR))],
+    "softplus": [sigmoid],
+    "log_sigmoid": [lambda x: 1 / (1 + exp(x))],
+    "squareplus": [lambda x: 0.5 + 0.5 * x / np.sqrt(x * x + 4)],
+    "silu": [lambda x: (s := sigmoid(x)) * (1 + x * (1 - s))],
+    "gelu": [lambda x: special.ndtr(x) + x * exp(-0.5 * x * x) * 0.3989422804014327],
+    "gelu_tanh": [gelu_tanh_slope],
+    "mish": [mish_slope],
+}
+SLOPES_FROM_Y: Formulas = {
+    "sigmoid": [lambda y: y * (1 - y)],
+    "tanh": [lambda y: 1 - y * y],
+    "elu": [lambda y: minimum(y + 1, 1)],
+}
+#: At their default parameters, these are the same function.
+SAME_AS = {"swish": "silu", "celu": "elu"}
+
+
+def elementwise(name: str, part: str) -> list[Callable[..., Any]]:
+    """Functions of x, and for a backward pass of x and dy."""
+    table = VALUES if part == "value" else SLOPES_FROM_Y if part == "from y" else SLOPES
+    found = table[SAME_AS.get(name, name)]
+    return found if part in ("value", "derivative") else [lambda x, dy, f=f: dy * f(x) for f in found]

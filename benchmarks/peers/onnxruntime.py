@@ -1,0 +1,144 @@
+"""ONNX Runtime: its own operator where it has one, and otherwise the NumPy spelling traced into a graph."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+import onnxruntime
+from numpy.lib.mixins import NDArrayOperatorsMixin
+from onnx import helper, numpy_helper
+from onnxruntime.capi.onnxruntime_pybind11_state import NotImplemented as NoKernel
+
+from benchmarks import formulas
+from benchmarks.cells import Cell, Run
+
+VERSION = onnxruntime.__version__
+onnxruntime.set_default_logger_severity(4)
+
+UFUNCS = {
+    "add": "Add", "subtract": "Sub", "multiply": "Mul", "divide": "Div", "negative": "Neg", "absolute": "Abs",
+    "exp": "Exp", "log": "Log", "sqrt": "Sqrt", "tanh": "Tanh", "maximum": "Max", "minimum": "Min",
+    "greater": "Greater", "greater_equal": "GreaterOrEqual", "less": "Less", "bitwise_and": "And",
+    "positive": "Identity", "expit": "Sigmoid",
+}  # fmt: skip
+COMPOSED = {
+    "square": lambda x: x * x,
+    "expm1": lambda x: np.exp(x) - 1,
+    "log1p": lambda x: np.log(x + 1),
+    "logit": lambda x: np.log(x / (1 - x)),
+    "ndtr": lambda x: (x * 0.7071067811865476).op("Erf") * 0.5 + 0.5,
+}
+OPERATORS = {
+    "relu": "Relu", "leaky_relu": "LeakyRelu", "hard_swish": "HardSwish", "threshold": "ThresholdedRelu",
+    "sigmoid": "Sigmoid", "softsign": "Softsign", "elu": "Elu", "selu": "Selu", "celu": "Celu",
+    "softplus": "Softplus", "gelu": "Gelu", "mish": "Mish", "hard_shrink": "Shrink",
+}  # fmt: skip
+NATIVE: dict[str, Callable[..., Any]] = {name: lambda x, op=op: x.op(op) for name, op in OPERATORS.items()} | {
+    "hard_sigmoid": lambda x: x.op("HardSigmoid", alpha=1 / 6),
+    "sparse_sigmoid": lambda x: x.op("HardSigmoid", alpha=0.5),
+    "soft_shrink": lambda x: x.op("Shrink", bias=0.5),
+    "gelu_tanh": lambda x: x.op("Gelu", approximate="tanh"),
+    "silu": lambda x: x * x.op("Sigmoid"),  # The optimiser fuses these two.
+    "swish": lambda x: x * x.op("Sigmoid"),
+    "log_sigmoid": lambda x: -(-x).op("Softplus"),
+    "swiglu": lambda gate, value: gate * gate.op("Sigmoid") * value,
+    "geglu": lambda gate, value: gate.op("Gelu") * value,
+    "glu": lambda x: x.half(0) * x.half(1).op("Sigmoid"),
+    "dense": lambda x, w, b: (x.op("MatMul", w) + b).op("Gelu"),
+}
+
+
+class Traced(NDArrayOperatorsMixin):
+    """A value in the graph that `nodes` is growing into."""
+
+    def __init__(self, nodes: list[Any], name: str, dtype: Any, shape: tuple[int, ...], is_flag: bool = False) -> None:
+        self.nodes, self.name, self.dtype, self.shape, self.is_flag = nodes, name, dtype, shape, is_flag
+
+    def _name_of(self, value: Any) -> str:
+        if isinstance(value, Traced):
+            return value.name
+        constant = numpy_helper.from_array(value if isinstance(value, np.ndarray) else np.array(value, self.dtype))
+        return self._node("Constant", [], value=constant).name
+
+    def _node(self, operator: str, inputs: list[str], **attributes: Any) -> Traced:
+        name = f"v{len(self.nodes)}"
+        self.nodes.append(helper.make_node(operator, inputs, [name], **attributes))
+        return Traced(self.nodes, name, self.dtype, self.shape, operator.startswith(("Greater", "Less", "And")))
+
+    def op(self, operator: str, *others: Any, **attributes: Any) -> Traced:
+        return self._node(operator, [self._name_of(value) for value in (self, *others)], **attributes)
+
+    def astype(self, dtype: Any) -> Traced:
+        return self.op("Cast", to=helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
+
+    def half(self, which: int) -> Traced:
+        width = self.shape[-1] // 2
+        return self.op("Slice", np.array([which * width]), np.array([(which + 1) * width]), np.array([-1]))
+
+    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any) -> Traced:
+        if ufunc.__name__ in COMPOSED:
+            return COMPOSED[ufunc.__name__](*inputs)
+        if ufunc is np.multiply:
+            inputs = tuple(v.astype(self.dtype) if getattr(v, "is_flag", False) else v for v in inputs)
+        return self._node(UFUNCS[ufunc.__name__], [self._name_of(value) for value in inputs])
+
+    def __array_function__(self, function: Any, types: Any, arguments: Any, keywords: Any) -> Traced:
+        return self.op("Clip", *arguments[1:]) if function is np.clip else NotImplemented
+
+
+def _functions(cell: Cell) -> list[Callable[..., Any]]:
+    name, forward = cell.function, cell.part == "value"
+    if cell.group == "softmax" and forward:
+        if name == "logsumexp":
+            return [lambda x: x.op("ReduceLogSumExp", np.array([cell.axis]), keepdims=0)]
+        return [lambda x: x.op("Softmax" if name == "softmax" else "LogSoftmax", axis=cell.axis)]
+    if cell.variant.startswith("slope"):
+        return [lambda x, slope: x.op("PRelu", slope)]
+    native = [NATIVE[name]] if forward and name in NATIVE else []
+    return native + formulas.elementwise(name, cell.part)[:1] if cell.group in ("core", "16-bit", "usage") else native
+
+
+def session_for(function: Callable[..., Any], inputs: dict[str, Any], dtype: str) -> Any:
+    """None if there is no kernel for this type."""
+    nodes: list[Any] = []
+    traced = [Traced(nodes, name, np.dtype(dtype), array.shape) for name, array in inputs.items()]
+    result = function(*(t.astype(dtype) if inputs[t.name].dtype != dtype else t for t in traced))
+    declared = [
+        helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(array.dtype), array.shape)
+        for name, array in inputs.items()
+    ]
+    output = helper.make_tensor_value_info(result.name, helper.np_dtype_to_tensor_dtype(np.dtype(dtype)), None)
+    graph = helper.make_graph(nodes, "cell", declared, [output])
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 20)], ir_version=10)
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = int(os.environ.get("OMP_NUM_THREADS", 0))
+    try:
+        return onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
+    except NoKernel:
+        return None
+
+
+def spellings(cell: Cell, inputs: dict[str, Any]) -> Iterator[Run]:
+    if cell.dtype == "bfloat16":  # Its CPU operators do not take it.
+        return
+    arrays = inputs | {"x": cell.view(inputs["x"])}
+    # The operator comes first; the traced graph stands in only where that has no kernel.
+    session = next(filter(None, (session_for(f, arrays, cell.dtype) for f in _functions(cell))), None)
+    if session is None:
+        return
+    if not arrays["x"].flags.c_contiguous:
+        yield lambda: session.run(None, arrays)[0]
+        return
+    values = {name: onnxruntime.OrtValue.ortvalue_from_numpy(array) for name, array in arrays.items()}
+    if cell.variant in ("out", "in place"):
+        binding, target = session.io_binding(), np.empty_like(arrays["x"]) if cell.variant == "out" else arrays["x"]
+        binding.bind_ortvalue_input("x", values["x"])
+        binding.bind_ortvalue_output(session.get_outputs()[0].name, onnxruntime.OrtValue.ortvalue_from_numpy(target))
+        yield lambda: (session.run_with_iobinding(binding), target)[1]
+    else:
+        yield partial(session.run_with_ort_values, None, values)
+        yield lambda: session.run(None, arrays)[0]

@@ -1,0 +1,129 @@
+"""PyTorch's own kernels, called without autograd's bookkeeping."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from torch.nn import functional
+
+from benchmarks.cells import Cell, Run
+from benchmarks.formulas import FLOOR, GAIN
+
+VERSION = torch.__version__
+aten, nn = torch.ops.aten, torch._C._nn
+Table = dict[str, Callable[..., Any]]
+
+VALUES: Table = {
+    "identity": torch.clone,
+    "heaviside": lambda x: (x >= 0).to(x.dtype),
+    "relu": torch.relu,
+    "leaky_relu": nn.leaky_relu,
+    "relu6": nn.relu6,
+    "relu_squared": lambda x: torch.relu(x).square(),
+    "hard_sigmoid": nn.hardsigmoid,
+    "hard_swish": nn.hardswish,
+    "hard_tanh": nn.hardtanh,
+    "hard_shrink": functional.hardshrink,
+    "soft_shrink": functional.softshrink,
+    "threshold": lambda x: torch.threshold(x, 1.0, 0.0),
+    "sparse_plus": lambda x: torch.where(x >= 1, x, torch.relu(x + 1).square() * 0.25),
+    "sparse_sigmoid": lambda x: nn.hardsigmoid(x * 3),
+    "sigmoid": torch.sigmoid,
+    "tanh": torch.tanh,
+    "normalizable_sigmoid": lambda x: torch.tanh(x.clamp(min=0)),
+    "softsign": functional.softsign,
+    "tanh_shrink": functional.tanhshrink,
+    "logit": torch.logit,
+    "exponential": torch.exp,
+    "elu": nn.elu,
+    "selu": torch.selu,
+    "celu": torch.celu,
+    "softplus": functional.softplus,
+    "log_sigmoid": functional.logsigmoid,
+    "squareplus": lambda x: (x + (x * x + 4).sqrt()) * 0.5,
+    "silu": nn.silu,
+    "swish": nn.silu,
+    "gelu": functional.gelu,
+    "gelu_tanh": partial(functional.gelu, approximate="tanh"),
+    "mish": nn.mish,
+}
+FROM_Y: Table = {
+    "sigmoid": lambda y, dy: aten.sigmoid_backward.default(dy, y),
+    "tanh": lambda y, dy: aten.tanh_backward.default(dy, y),
+    "elu": lambda y, dy: aten.elu_backward.default(dy, 1, 1, 1, True, y),
+}
+BACKWARD: Table = {
+    "identity": lambda x, dy: dy.clone(),
+    "heaviside": lambda x, dy: dy * 0,
+    "relu": lambda x, dy: aten.threshold_backward.default(dy, x, 0),
+    "leaky_relu": lambda x, dy: aten.leaky_relu_backward.default(dy, x, 0.01, False),
+    "relu6": lambda x, dy: aten.hardtanh_backward.default(dy, x, 0, 6),
+    "relu_squared": lambda x, dy: torch.relu(x).mul_(dy).mul_(2),
+    "hard_sigmoid": lambda x, dy: aten.hardsigmoid_backward.default(dy, x),
+    "hard_swish": lambda x, dy: aten.hardswish_backward.default(dy, x),
+    "hard_tanh": lambda x, dy: aten.hardtanh_backward.default(dy, x, -1, 1),
+    "hard_shrink": lambda x, dy: aten.hardshrink_backward.default(dy, x, 0.5),
+    "soft_shrink": lambda x, dy: aten.softshrink_backward.default(dy, x, 0.5),
+    "threshold": lambda x, dy: aten.threshold_backward.default(dy, x, 1),
+    "sparse_plus": lambda x, dy: nn.hardsigmoid(x * 3).mul_(dy),
+    "sparse_sigmoid": lambda x, dy: aten.hardtanh_backward.default(dy, x, -1, 1).mul_(0.5),
+    "sigmoid": lambda x, dy: FROM_Y["sigmoid"](torch.sigmoid(x), dy),
+    "tanh": lambda x, dy: FROM_Y["tanh"](torch.tanh(x), dy),
+    "normalizable_sigmoid": lambda x, dy: aten.threshold_backward.default(FROM_Y["tanh"](torch.tanh(x), dy), x, 0),
+    "softsign": lambda x, dy: dy / x.abs().add_(1).square_(),
+    "tanh_shrink": lambda x, dy: torch.tanh(x).square_().mul_(dy),
+    "logit": lambda x, dy: aten.logit_backward.default(dy, x),
+    "exponential": lambda x, dy: torch.exp(x).mul_(dy),
+    "elu": lambda x, dy: aten.elu_backward.default(dy, 1, 1, 1, False, x),
+    "selu": lambda x, dy: aten.elu_backward.default(dy, FLOOR / GAIN, GAIN, 1, False, x),
+    "softplus": lambda x, dy: aten.softplus_backward.default(dy, x, 1, 20),
+    "log_sigmoid": lambda x, dy: torch.neg(x).sigmoid_().mul_(dy),
+    "squareplus": lambda x, dy: (x * x).add_(4).rsqrt_().mul_(x).add_(1).mul_(0.5).mul_(dy),
+    "silu": lambda x, dy: aten.silu_backward.default(dy, x),
+    "gelu": lambda x, dy: aten.gelu_backward.default(dy, x),
+    "gelu_tanh": lambda x, dy: aten.gelu_backward.default(dy, x, approximate="tanh"),
+    "mish": lambda x, dy: aten.mish_backward.default(dy, x),
+}
+BACKWARD |= {"celu": BACKWARD["elu"], "swish": BACKWARD["silu"]}
+
+
+def _function(cell: Cell, x: Any) -> Callable[..., Any]:
+    name, forward = cell.function, cell.part == "value"
+    if cell.group == "softmax":
+        backward = torch._softmax_backward_data if name == "softmax" else torch._log_softmax_backward_data
+        axis = cell.axis
+        return partial(getattr(torch, name), dim=axis) if forward else lambda y, dy: backward(dy, y, axis, y.dtype)
+    if name == "glu":
+        return functional.glu if forward else lambda x, dy: aten.glu_backward.default(dy, x, -1)
+    if cell.group == "gated":
+        f, slope = (table["silu" if name == "swiglu" else "gelu"] for table in (VALUES, BACKWARD))
+        return (lambda g, v: f(g).mul_(v)) if forward else lambda g, v, dy: (slope(g, dy).mul_(v), f(g).mul_(dy))
+    if name == "dense":
+        return lambda x, w, b: functional.gelu(torch.addmm(b, x, w))
+    if cell.variant.startswith("slope"):
+        if cell.variant.endswith("column"):
+            return torch.prelu
+        return lambda x, slope: torch.prelu(x[None], slope[:, 0])[0]
+    if cell.variant in ("out", "in place"):
+        return partial(VALUES[name], out=torch.empty_like(x) if cell.variant == "out" else x)
+    if cell.variant == "integers":
+        return lambda x: VALUES[name](x.double())
+    if cell.part == "derivative":
+        return partial(BACKWARD[name], dy=torch.ones_like(x))
+    return (VALUES if forward else FROM_Y if cell.part == "from y" else BACKWARD)[name]
+
+
+def tensor(array: Any) -> Any:
+    if array.dtype.name == "bfloat16":
+        return torch.tensor(array.astype(np.float32)).bfloat16()
+    return torch.tensor(array)
+
+
+def spellings(cell: Cell, inputs: dict[str, Any]) -> Iterator[Run]:
+    if cell.group not in ("radial", "scaling", "outliers"):
+        x, *others = map(tensor, inputs.values())
+        yield partial(_function(cell, cell.view(x)), cell.view(x), *others)
