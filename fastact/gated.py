@@ -109,5 +109,9 @@ def _geglu_backward(
 
 
 glu: Glu = with_backward("glu", _glu, _glu_backward)
-swiglu: SwiGlu = with_backward("swiglu", with_shortcut(GatedCall, _swiglu, "silu"), _swiglu_backward)
-geglu: GeGlu = with_backward("geglu", with_shortcut(GatedCall, _geglu, "gelu"), _geglu_backward)
+swiglu: SwiGlu = with_backward(
+    "swiglu", with_shortcut(GatedCall, _swiglu, "silu"), with_shortcut(GatedCall, _swiglu_backward, "silu", True)
+)
+geglu: GeGlu = with_backward(
+    "geglu", with_shortcut(GatedCall, _geglu, "gelu"), with_shortcut(GatedCall, _geglu_backward, "gelu", True)
+)

@@ -51,6 +51,13 @@ FITS = (
         -0.3467, (0.3467, 0.3467), (4, 9),
     ),
     Fit(
+        "coth_remainder",
+        "(r coth(r/2) - 2) / r**2 for v = r**2 <= (ln(2)/2)**2",
+        lambda z: (mp.sqrt(z) * mp.coth(mp.sqrt(z) / 2) - 2) / z,
+        lambda z: z / 2,
+        0, (0.1202, 0.1202), (1, 4),
+    ),
+    Fit(
         "atanh_remainder",
         "(2 atanh(s/2) - s) / s**3 for v = s**2 <= 4/9",
         lambda z: (doubled_atanh(z) - 1) / z,
@@ -115,23 +122,32 @@ def fit(spec: Fit, precision: int) -> tuple[list[mpf], list[mpf]]:
     return solution[:terms], [mpf(1), *solution[terms:]]
 
 
-def horner(variable: str, coefficients: list[mpf]) -> list[str]:
+def horner(variable: str, coefficients: list[mpf], argument: str = "v") -> list[str]:
     top, *rest = (repr(float(c)) for c in reversed(coefficients))
-    return [f"{variable} = {top}", *(f"{variable} = fma({variable}, v, {c})" for c in rest)]
+    return [f"{variable} = {top}", *(f"{variable} = fma({variable}, {argument}, {c})" for c in rest)]
+
+
+def polynomial(coefficients: list[mpf]) -> list[str]:
+    """A long polynomial runs as two chains, even and odd, which halves the wait for its result."""
+    if len(coefficients) < 9:
+        return horner("p", coefficients)
+    chains = horner("p", coefficients[1::2], "v * v") + horner("q", coefficients[2::2], "v * v")
+    return [*chains, f"p = fma(fma(q, v, p), v, {float(coefficients[0])!r})"]
 
 
 def function_source(spec: Fit) -> str:
     is_rational = spec.denominator_degree[0] > 0
-    lines = [
-        f"cdef inline vector {spec.name}(vector v) noexcept nogil:",
-        f'    """{spec.meaning}."""',
-        "    cdef vector p, q" if is_rational else "    cdef vector p",
-    ]
+    body = []
     for precision, branch in enumerate(("    if SINGLE:", "    else:")):
         numerator, denominator = fit(spec, precision)
-        steps = horner("p", numerator) + (horner("q", denominator) if is_rational else [])
-        lines += [branch, *(f"        {step}" for step in steps)]
-    return "\n".join([*lines, "    return p / q" if is_rational else "    return p"])
+        steps = horner("p", numerator) + horner("q", denominator) if is_rational else polynomial(numerator)
+        body += [branch, *(f"        {step}" for step in steps)]
+    head = [
+        f"cdef inline vector {spec.name}(vector v) noexcept nogil:",
+        f'    """{spec.meaning}."""',
+        "    cdef vector p, q" if any("q = " in line for line in body) else "    cdef vector p",
+    ]
+    return "\n".join([*head, *body, "    return p / q" if is_rational else "    return p"])
 
 
 def constant_source(name: str, pair: list[mpf]) -> str:

@@ -45,7 +45,7 @@ cdef inline vector selu_floor_low() noexcept nogil:
 
 cdef inline vector exp_remainder(vector v) noexcept nogil:
     """(exp(v) - 1 - v) / v**2 for |v| <= ln(2)/2."""
-    cdef vector p
+    cdef vector p, q
     if SINGLE:
         p = 0.001386420801281929
         p = fma(p, v, 0.008366539143025875)
@@ -54,21 +54,36 @@ cdef inline vector exp_remainder(vector v) noexcept nogil:
         p = fma(p, v, 0.4999999701976776)
     else:
         p = 2.5060957262081667e-08
-        p = fma(p, v, 2.762630178687315e-07)
-        p = fma(p, v, 2.7557385461426437e-06)
-        p = fma(p, v, 2.4801504514714316e-05)
-        p = fma(p, v, 0.00019841269742882698)
-        p = fma(p, v, 0.001388888893232006)
-        p = fma(p, v, 0.008333333333379026)
-        p = fma(p, v, 0.04166666666657377)
-        p = fma(p, v, 0.16666666666666605)
-        p = fma(p, v, 0.5000000000000006)
+        p = fma(p, v * v, 2.7557385461426437e-06)
+        p = fma(p, v * v, 0.00019841269742882698)
+        p = fma(p, v * v, 0.008333333333379026)
+        p = fma(p, v * v, 0.16666666666666605)
+        q = 2.762630178687315e-07
+        q = fma(q, v * v, 2.4801504514714316e-05)
+        q = fma(q, v * v, 0.001388888893232006)
+        q = fma(q, v * v, 0.04166666666657377)
+        p = fma(fma(q, v, p), v, 0.5000000000000006)
+    return p
+
+
+cdef inline vector coth_remainder(vector v) noexcept nogil:
+    """(r coth(r/2) - 2) / r**2 for v = r**2 <= (ln(2)/2)**2."""
+    cdef vector p
+    if SINGLE:
+        p = -0.002766723046079278
+        p = fma(p, v, 0.16666625440120697)
+    else:
+        p = 4.138117124992384e-08
+        p = fma(p, v, -1.653390167787096e-06)
+        p = fma(p, v, 6.613756320941935e-05)
+        p = fma(p, v, -0.0027777777777013655)
+        p = fma(p, v, 0.16666666666666602)
     return p
 
 
 cdef inline vector atanh_remainder(vector v) noexcept nogil:
     """(2 atanh(s/2) - s) / s**3 for v = s**2 <= 4/9."""
-    cdef vector p
+    cdef vector p, q
     if SINGLE:
         p = 0.0005474065546877682
         p = fma(p, v, 0.0021873866207897663)
@@ -76,21 +91,21 @@ cdef inline vector atanh_remainder(vector v) noexcept nogil:
         p = fma(p, v, 0.08333301544189453)
     else:
         p = 8.114430013485592e-08
-        p = fma(p, v, 1.5909109782049984e-07)
-        p = fma(p, v, 9.236039861008891e-07)
-        p = fma(p, v, 4.059144955854039e-06)
-        p = fma(p, v, 1.878241826963896e-05)
-        p = fma(p, v, 8.8778047279735e-05)
-        p = fma(p, v, 0.00043402781180481193)
-        p = fma(p, v, 0.0022321428553092244)
-        p = fma(p, v, 0.012500000000048812)
-        p = fma(p, v, 0.08333333333333288)
+        p = fma(p, v * v, 9.236039861008891e-07)
+        p = fma(p, v * v, 1.878241826963896e-05)
+        p = fma(p, v * v, 0.00043402781180481193)
+        p = fma(p, v * v, 0.012500000000048812)
+        q = 1.5909109782049984e-07
+        q = fma(q, v * v, 4.059144955854039e-06)
+        q = fma(q, v * v, 8.8778047279735e-05)
+        q = fma(q, v * v, 0.0022321428553092244)
+        p = fma(fma(q, v, p), v, 0.08333333333333288)
     return p
 
 
 cdef inline vector tanh_remainder(vector v) noexcept nogil:
     """(x - tanh(x)) / x**3 for v = x**2 <= 1."""
-    cdef vector p
+    cdef vector p, q
     if SINGLE:
         p = -0.00015455481479875743
         p = fma(p, v, 0.000967878382652998)
@@ -102,21 +117,21 @@ cdef inline vector tanh_remainder(vector v) noexcept nogil:
         p = fma(p, v, 0.3333333432674408)
     else:
         p = -2.4718712824882644e-08
-        p = fma(p, v, 2.5991637699508636e-07)
-        p = fma(p, v, -1.3672742559563605e-06)
-        p = fma(p, v, 4.962798124156241e-06)
-        p = fma(p, v, -1.4571334445996149e-05)
-        p = fma(p, v, 3.8355612486136835e-05)
-        p = fma(p, v, -9.643887741414073e-05)
-        p = fma(p, v, 0.00023894483126781093)
-        p = fma(p, v, -0.000589974754711342)
-        p = fma(p, v, 0.0014558234814465402)
-        p = fma(p, v, -0.003592126453108874)
-        p = fma(p, v, 0.008863235376097114)
-        p = fma(p, v, -0.02186948852686289)
-        p = fma(p, v, 0.05396825396794379)
-        p = fma(p, v, -0.13333333333332872)
-        p = fma(p, v, 0.3333333333333333)
+        p = fma(p, v * v, -1.3672742559563605e-06)
+        p = fma(p, v * v, -1.4571334445996149e-05)
+        p = fma(p, v * v, -9.643887741414073e-05)
+        p = fma(p, v * v, -0.000589974754711342)
+        p = fma(p, v * v, -0.003592126453108874)
+        p = fma(p, v * v, -0.02186948852686289)
+        p = fma(p, v * v, -0.13333333333332872)
+        q = 2.5991637699508636e-07
+        q = fma(q, v * v, 4.962798124156241e-06)
+        q = fma(q, v * v, 3.8355612486136835e-05)
+        q = fma(q, v * v, 0.00023894483126781093)
+        q = fma(q, v * v, 0.0014558234814465402)
+        q = fma(q, v * v, 0.008863235376097114)
+        q = fma(q, v * v, 0.05396825396794379)
+        p = fma(fma(q, v, p), v, 0.3333333333333333)
     return p
 
 

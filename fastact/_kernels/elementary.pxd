@@ -2,7 +2,7 @@
 
 from libc.math cimport INFINITY, M_LN2, M_LOG2E, M_SQRT2, NAN
 
-from fastact._kernels.coefficients cimport atanh_remainder, exp_remainder, ln2_high, ln2_low
+from fastact._kernels.coefficients cimport atanh_remainder, coth_remainder, exp_remainder, ln2_high, ln2_low
 from fastact._kernels.vector cimport *
 
 
@@ -16,6 +16,13 @@ cdef struct Odds:
     vector k
     vector p
     vector m
+
+# exp(x) = 2**k * (c + r) / (c - r) with c = r coth(r/2), as in fdlibm. c is even, so it takes half the
+# terms, and a formula that divides anyway gets this division free. It costs one rounding more than Odds.
+cdef struct Ratio:
+    vector k
+    vector r
+    vector c
 
 
 cdef inline vector vanishing() noexcept nogil:
@@ -73,6 +80,37 @@ cdef inline Odds split_odds(vector x) noexcept nogil:
     """For vanishing() <= x <= saturating()."""
     cdef vector k = rounded_product(x, M_LOG2E)
     return odds_from(k, fma(k, ln2_low(), fms(k, ln2_high(), x)))
+
+
+cdef inline Ratio ratio_from(vector k, vector r) noexcept nogil:
+    """exp(k ln(2) + r)."""
+    cdef Ratio ratio
+    ratio.k, ratio.r = k, r
+    ratio.c = fma(r * r, coth_remainder(r * r), 2.0)
+    return ratio
+
+
+cdef inline Ratio split_ratio(vector x) noexcept nogil:
+    """For vanishing() <= x <= saturating()."""
+    cdef vector k = rounded_product(x, M_LOG2E)
+    return ratio_from(k, fnma(k, ln2_low(), fnma(k, ln2_high(), x)))
+
+
+cdef inline vector rise(Ratio ratio) noexcept nogil:
+    return ratio.c + ratio.r
+
+
+cdef inline vector fall(Ratio ratio) noexcept nogil:
+    return ratio.c - ratio.r
+
+
+cdef inline vector scaled_rise(Ratio ratio) noexcept nogil:
+    return scale(rise(ratio), ratio.k)
+
+
+cdef inline vector plus_fall(vector v, Ratio ratio) noexcept nogil:
+    """v + fall, with only one rounding that counts when v is small."""
+    return (v - ratio.r) + ratio.c
 
 
 cdef inline vector exp_nonpositive(vector x) noexcept nogil:

@@ -56,6 +56,7 @@ cdef struct Grid:
     char* data
     Py_ssize_t group_stride
     Py_ssize_t step_stride
+    Py_ssize_t ahead  # from here to what will be read a little later
     Storage storage
 
 cdef struct Tile:
@@ -67,6 +68,7 @@ cdef struct Tile:
     double temperature
     int groups
     Py_ssize_t steps
+    bint is_large  # too large to stay in the cache between passes
     int block  # steps to take in one group before moving to the next
     # Lanes in use: in most vectors, in the last group's and in the last step's.
     int count

@@ -62,6 +62,7 @@ cdef inline void find_extent(
         low, high, count, total = state.low, state.high, state.count, state.center
     for step in range(begin, end):
         x = entry(tile, group, step)
+        prefetch_next(tile, &tile.values, group, step)
         low = select(x < low, x, low)
         high = select(x > high, x, high)
         if tile.reduction == MOMENTS:
@@ -81,6 +82,7 @@ cdef inline void sum_deviations(
     for step in range(begin, end):
         deviation = fms(entry(tile, group, step), unit, center)
         deviation = select(deviation == deviation, deviation, 0.0)
+        prefetch_again(tile, &tile.values, group, step)
         drift = drift + deviation
         squares = plus(squares, deviation * deviation)
     if begin > 0:

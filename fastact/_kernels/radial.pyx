@@ -63,10 +63,16 @@ cdef inline void squared_distances(const double* points, Py_ssize_t d, const dou
 
 cdef inline vector profile_at(Profile profile, vector squared, vector spread) noexcept nogil:
     if profile == GAUSSIAN:
-        return exp_nonpositive(squared / (spread * spread * -2.0))
+        return exp_nonpositive(squared * (-0.5 / (spread * spread)))
     if profile == MULTIQUADRIC:
         return sqrt(fma(spread, spread, squared))
     return 1.0 / sqrt(fma(spread, spread, squared))
+
+
+cdef inline void apply_profile(Profile profile, vector* squared, vector spread) noexcept nogil:
+    """Spelt out, so that what depends on the spread alone is worked out once."""
+    squared[0], squared[1] = profile_at(profile, squared[0], spread), profile_at(profile, squared[1], spread)
+    squared[2], squared[3] = profile_at(profile, squared[2], spread), profile_at(profile, squared[3], spread)
 
 
 cdef inline vector radial_rate(Profile profile, vector value, vector spread) noexcept nogil:
@@ -96,9 +102,12 @@ cdef void forward(const Pairs* shared, Py_ssize_t begin, Py_ssize_t end, double*
             load_points(&pairs, first, rows, points)
             for column from start <= column < stop by LANES:
                 squared_distances(points, d, pairs.panels + column * d, squared)
+                if pairs.profile == GAUSSIAN:
+                    apply_profile(GAUSSIAN, squared, load(pairs.spreads + column))
+                else:
+                    apply_profile(pairs.profile, squared, load(pairs.spreads + column))
                 for row in range(rows):
-                    write_first(matrix_at(&pairs, first + row, column), pairs.matrix_storage,
-                                profile_at(pairs.profile, squared[row], load(pairs.spreads + column)),
+                    write_first(matrix_at(&pairs, first + row, column), pairs.matrix_storage, squared[row],
                                 lanes_from(column, pairs.centers))
         start = stop
 
@@ -130,12 +139,7 @@ cdef inline void weigh_pairs(
 
 cdef inline double lane_total(vector v) noexcept nogil:
     cdef double lanes[LANES]
-    cdef int width = LANES, i
-    store(lanes, v)
-    while width > 1:
-        width //= 2
-        for i in range(width):
-            lanes[i] += lanes[i + width]
+    store(lanes, sum_of_lanes(v))
     return lanes[0]
 
 

@@ -1,8 +1,9 @@
 """The softmax family. Pass 0 finds each line's top, pass 1 its sum, and pass 2 writes the result."""
 
 from cpython.pycapsule cimport PyCapsule_New
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, M_LN2, M_LOG2E
 
+from fastact._kernels.coefficients cimport exp_remainder, ln2_high, ln2_low
 from fastact._kernels.elementary cimport *
 from fastact._kernels.interface cimport *
 from fastact._kernels.storage cimport is_native
@@ -31,7 +32,18 @@ cdef inline vector below_top(const Tile* tile, vector x, vector top) noexcept no
 
 cdef inline bint keeps_terms(const Tile* tile) noexcept nogil:
     """Whether the output can hold the exponentials between passes without rounding them."""
-    return is_native(tile.out.storage)
+    return is_native(tile.out.storage) and tile.steps > 1
+
+
+cdef inline vector term_of(const Tile* tile, vector x, vector top) noexcept nogil:
+    """exp((x - top) / temperature)."""
+    cdef vector gap = at_least(below_top(tile, x, top), vanishing())
+    cdef vector k = rounded_product(gap, M_LOG2E)
+    # With a fused product, one constant for ln(2) costs far less than the rounding of x - top.
+    cdef vector r = fnma(k, M_LN2, gap)
+    if not FUSED:
+        r = fnma(k, ln2_low(), fnma(k, ln2_high(), gap))
+    return scale(fma(fma(exp_remainder(r), r, 1.0), r, 1.0), k)
 
 
 cdef inline void find_top(const Tile* tile, int group, Py_ssize_t begin, Py_ssize_t end, void* shared) noexcept nogil:
@@ -42,6 +54,7 @@ cdef inline void find_top(const Tile* tile, int group, Py_ssize_t begin, Py_ssiz
         top = state.top
     for step in range(begin, end):
         top = at_least(top, entry(tile, group, step, lanes_in(tile, group, step)))
+        prefetch_again(tile, &tile.values, group, step)
     state.top = top
 
 
@@ -59,8 +72,10 @@ cdef inline void sum_terms(const Tile* tile, int group, Py_ssize_t begin, Py_ssi
     cdef int count
     for step in range(begin, end):
         count = lanes_in(tile, group, step)
-        term = exp_nonpositive(below_top(tile, entry(tile, group, step, count), top))
+        term = term_of(tile, entry(tile, group, step, count), top)
         total = plus(total, term)
+        prefetch_next(tile, &tile.values, group, step)
+        prefetch_next(tile, &tile.out, group, step)
         if keeps_terms(tile):
             put(tile, group, step, count, term)
     accumulate(&state.total, total, begin)
@@ -75,7 +90,10 @@ cdef inline void sum_lesser_terms(
     cdef Py_ssize_t step
     for step in range(begin, end):
         x = entry(tile, group, step, lanes_in(tile, group, step))
-        total = plus(total, select(x == top, 0.0, exp_nonpositive(below_top(tile, x, top))))
+        total = plus(total, select(x == top, 0.0, term_of(tile, x, top)))
+        prefetch_next(tile, &tile.values, group, step)
+        if tile.reduction == LOG_SOFTMAX and not tile.is_large:
+            prefetch_next(tile, &tile.out, group, step)
         ties.high = select(x == top, ties.high + 1.0, ties.high)
     accumulate(&state.total, total, begin)
     accumulate(&state.ties, ties, begin)
@@ -93,6 +111,8 @@ cdef inline void sum_gradient(
         term = fetch(&tile.gradient, group, step, count)
         if tile.reduction == SOFTMAX_BACKWARD:
             term = term * fetch(&tile.values, group, step, count)
+            prefetch_again(tile, &tile.values, group, step)
+        prefetch_again(tile, &tile.gradient, group, step)
         total = plus(total, counted(tile, group, step, count, term, 0.0))
     accumulate(&(<State*>shared).total, total, begin)
 
@@ -108,8 +128,11 @@ cdef inline void write_softmax(
         count = lanes_in(tile, group, step)
         if keeps_terms(tile):
             term = fetch(&tile.out, group, step, count)
+        elif tile.steps == 1:
+            term = state.total.high  # A sum of one term is that term.
         else:
-            term = exp_nonpositive(below_top(tile, entry(tile, group, step, count), state.top))
+            term = term_of(tile, entry(tile, group, step, count), state.top)
+        prefetch_again(tile, &tile.out, group, step)
         put(tile, group, step, count, unless_masked(tile, group, step, count, term * inverse, 0.0))
 
 
@@ -124,6 +147,8 @@ cdef inline void write_log_softmax(
     for step in range(begin, end):
         count = lanes_in(tile, group, step)
         result = below_top(tile, fetch(&tile.values, group, step, count), top) - log_sum
+        prefetch_again(tile, &tile.values, group, step)
+        prefetch_again(tile, &tile.out, group, step)
         put(tile, group, step, count, unless_masked(tile, group, step, count, result, -INFINITY))
 
 
@@ -137,6 +162,9 @@ cdef inline void write_gradient(
         count = lanes_in(tile, group, step)
         y = fetch(&tile.values, group, step, count)
         dy = fetch(&tile.gradient, group, step, count)
+        prefetch_next(tile, &tile.values, group, step)
+        prefetch_next(tile, &tile.gradient, group, step)
+        prefetch_next(tile, &tile.out, group, step)
         if tile.reduction == SOFTMAX_BACKWARD:
             dx = y * (dy - total)
         else:

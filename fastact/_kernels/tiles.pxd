@@ -2,8 +2,8 @@
 
 from libc.string cimport memcpy
 
-from fastact._kernels.interface cimport ABSENT, STATE_BYTES, Grid, Tile
-from fastact._kernels.storage cimport read_first, read_flags, write_first
+from fastact._kernels.interface cimport ABSENT, FLOAT32, FLOAT64, STATE_BYTES, Grid, Tile
+from fastact._kernels.storage cimport is_native, read_first, read_flags, write_first
 from fastact._kernels.vector cimport *
 
 
@@ -56,6 +56,8 @@ cdef inline vector line_max(const Tile* tile, vector v) noexcept nogil:
     cdef int level
     if tile.span == 1:
         return v
+    if tile.span == LANES:
+        return max_of_lanes(v)
     for level in range(plan.levels):
         v = at_least(v, permute(v, plan.partner[level]))
     return permute(v, plan.first_of_line)
@@ -66,6 +68,8 @@ cdef inline vector line_sum(const Tile* tile, vector v) noexcept nogil:
     cdef int level
     if tile.span == 1:
         return v
+    if tile.span == LANES:
+        return sum_of_lanes(v)
     for level in range(plan.levels):
         v = fma(permute(v, plan.partner[level]), load(plan.has_partner[level]), v)
     return permute(v, plan.first_of_line)
@@ -98,7 +102,7 @@ cdef inline Sum merged(Sum a, Sum b) noexcept nogil:
 
 cdef inline int lanes_in(const Tile* tile, int group, Py_ssize_t step) noexcept nogil:
     cdef int count = tile.last_group_count if group == tile.groups - 1 else tile.count
-    return min(count, tile.last_step_count) if step == tile.steps - 1 else count
+    return min(count, tile.last_step_count) if tile.last_step_count < tile.count and step == tile.steps - 1 else count
 
 
 cdef inline char* address(const Grid* grid, int group, Py_ssize_t step) noexcept nogil:
@@ -138,18 +142,60 @@ cdef inline vector counted(
     return unless_masked(tile, group, step, count, v, fill)
 
 
-cdef inline void visit_all(const Tile* shared, Visit visit, void* state) noexcept nogil:
-    cdef Tile tile = shared[0]  # A local copy stays in registers.
+cdef inline void prefetch_next(const Tile* tile, const Grid* grid, int group, Py_ssize_t step) noexcept nogil:
+    """Called where there is arithmetic to hide it behind, so that the next tile's first pass does not wait."""
+    prefetch(address(grid, group, step), grid.ahead, sizeof(vector))
+
+
+cdef inline void prefetch_again(const Tile* tile, const Grid* grid, int group, Py_ssize_t step) noexcept nogil:
+    """For the other passes, which wait as well if the tile does not stay in the cache."""
+    if tile.is_large:
+        prefetch_next(tile, grid, group, step)
+
+
+cdef inline void visit_blocks(const Tile* tile, Visit visit, void* state) noexcept nogil:
     cdef Py_ssize_t begin = 0, end
     cdef int group
     while begin < tile.steps:
         end = min(begin + tile.block, tile.steps)
         for group in range(tile.groups):
-            visit(&tile, group, begin, end, <char*>state + group * STATE_BYTES)
+            visit(tile, group, begin, end, <char*>state + group * STATE_BYTES)
         begin = end
 
 
-cdef inline void combine_all(const Tile* tile, Merge merge, Settle settle, void* states, int segments) noexcept nogil:
+cdef inline bint is_plain(const Tile* tile) noexcept nogil:
+    return (is_native(tile.values.storage) and is_native(tile.out.storage) and tile.temperature == 1.0
+            and (tile.gradient.storage == ABSENT or is_native(tile.gradient.storage)))
+
+
+cdef inline void visit_shapes(Tile* tile, Visit visit, void* state) noexcept nogil:
+    if tile.steps == 1:
+        tile.steps = tile.block = 1
+        tile.last_step_count, tile.is_large = tile.count, False
+        visit_blocks(tile, visit, state)
+    elif tile.last_group_count == LANES and tile.last_step_count == LANES:
+        tile.count = tile.last_group_count = tile.last_step_count = LANES
+        visit_blocks(tile, visit, state)
+    else:
+        visit_blocks(tile, visit, state)
+
+
+cdef inline void visit_all(const Tile* shared, Visit visit, void* state) noexcept nogil:
+    """Each branch restates what it has tested, so that the compiler drops those tests from its copy of the loop."""
+    cdef Tile tile = shared[0]
+    if tile.where.storage == ABSENT and is_plain(&tile):
+        tile.values.storage = tile.out.storage = tile.gradient.storage = FLOAT32 if SINGLE else FLOAT64
+        tile.where.storage, tile.temperature = ABSENT, 1.0
+        visit_shapes(&tile, visit, state)
+    elif not SINGLE and tile.where.storage == ABSENT and tile.values.storage == FLOAT32:
+        tile.values.storage, tile.where.storage = FLOAT32, ABSENT
+        visit_shapes(&tile, visit, state)
+    else:
+        visit_shapes(&tile, visit, state)
+
+
+cdef inline void combine_all(const Tile* shared, Merge merge, Settle settle, void* states, int segments) noexcept nogil:
+    cdef Tile tile = shared[0]
     cdef Py_ssize_t size = tile.groups * STATE_BYTES
     cdef int group, segment
     cdef char* state
@@ -157,6 +203,6 @@ cdef inline void combine_all(const Tile* tile, Merge merge, Settle settle, void*
         state = <char*>states + group * STATE_BYTES
         for segment in range(1, segments):
             merge(state, state + segment * size)
-        settle(tile, state)
+        settle(&tile, state)
     for segment in range(1, segments):
         memcpy(<char*>states + segment * size, states, size)

@@ -13,6 +13,7 @@ cdef extern from "simd/vector.hpp" namespace "simd" nogil:
     ctypedef bint mask "simd::Mask"
 
     const bint SINGLE
+    const bint FUSED  # whether fma rounds only once
     enum: LANES
 
     vector by_precision(double for_float32, double for_float64)
@@ -35,8 +36,10 @@ cdef extern from "simd/vector.hpp" namespace "simd" nogil:
     vector scale(vector v, vector k)
     vector exponent(vector v)
 
-    # Lane i of the result is lane source[i] of v. Only for vectors of two registers.
+    # Only for vectors of two registers. Lane i of a permutation is lane source[i] of v.
     vector permute(vector v, const lane_index* source)
+    vector sum_of_lanes(vector v)
+    vector max_of_lanes(vector v)
 
     vector load(const void* address)
     vector load_first(const void* address, int count)
@@ -53,6 +56,9 @@ cdef extern from "simd/vector.hpp" namespace "simd" nogil:
     # These bypass the cache, and need an address aligned to 64 bytes.
     void stream(void* address, vector v)
     void stream_float32(void* address, vector v)
+
+    # Starts to fetch `size` bytes, at most a vector, that lie `ahead` of an address. It never faults.
+    void prefetch(const char* address, Py_ssize_t ahead, int size)
 
     void copy_to_padded(char* padded, const char* source, int size)
     void copy_from_padded(char* target, const char* padded, int size)

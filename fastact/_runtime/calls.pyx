@@ -112,16 +112,25 @@ cdef class BackwardCall(Call):
 
 
 cdef class GatedCall(Call):
-    """f(gate, value)"""
+    """f(gate, value), or backward f(dy, *, gate, value)"""
 
-    def _prepare(self, str formula) -> None:
+    cdef Formula slope
+
+    def _prepare(self, str formula, bint is_backward=False) -> None:
         self.default = Formula(formula, ())
+        self.slope = Formula(f"{formula}_slope", ()) if is_backward else None
 
     def __call__(self, *arguments, **keywords):
-        if len(arguments) == 2 and not keywords and compiled_calls_allowed():
+        if not compiled_calls_allowed():
+            pass
+        elif self.slope is None and len(arguments) == 2 and not keywords:
             gate, value = arguments
             if plain_float_storage(gate) != ABSENT and is_like(value, gate):
                 return apply_plain(self.default, gate, value, None, None)
+        elif self.slope is not None and len(arguments) == 1 and len(keywords) == 2:
+            dy, gate, value = arguments[0], keyword(keywords, "gate"), keyword(keywords, "value")
+            if plain_float_storage(gate) != ABSENT and is_like(value, gate) and is_like(dy, gate):
+                return apply_plain(self.slope, gate, value, dy, None), apply_plain(self.default, gate, dy, None, None)
         return self._call(*arguments, **keywords)
 
 

@@ -6,7 +6,7 @@ from cpython.ref cimport PyObject
 from fastact._kernels.interface cimport *
 from fastact._runtime.arrays cimport same_or_apart, storage_of
 from fastact._runtime.dispatch cimport active_backend
-from fastact._runtime.memory cimport new_array, restore_allocator, use_spare_blocks
+from fastact._runtime.memory cimport new_array, restore_allocator, use_own_allocator
 from fastact._runtime.walk cimport Source, Walk, run_walk
 
 from fastact._runtime.dispatch import FORMULAS
@@ -102,7 +102,7 @@ cdef cnp.ndarray run_broadcast(Walk* walk, tuple operands, cnp.dtype dtype):
             largest = max(largest, cnp.PyArray_SIZE(view))
             count += 1
 
-    previous = use_spare_blocks(<double>largest * dtype.itemsize)
+    previous = use_own_allocator(<double>largest * dtype.itemsize)
     try:
         iterator = NpyIter_MultiNew(
             count, arrays, NPY_ITER_EXTERNAL_LOOP | NPY_ITER_ZEROSIZE_OK | NPY_ITER_COPY_IF_OVERLAP,

@@ -1,4 +1,4 @@
-"""Allocates results, reusing the last huge blocks freed: fresh pages cost more than most kernels.
+"""Allocates results on a cache line, and reuses the last huge blocks: fresh pages cost more than most kernels.
 
 At most two blocks and a sixteenth of the machine's memory are kept, and the system may take their
 pages back at any time. The blocks come from NumPy's allocator, and a result owns its data.
@@ -7,7 +7,8 @@ pages back at any time. The blocks come from NumPy's allocator, and a result own
 cimport numpy as cnp
 from cpython.pycapsule cimport PyCapsule_GetPointer, PyCapsule_New
 from cpython.ref cimport Py_INCREF, PyObject
-from libc.string cimport strcpy
+from libc.stdint cimport uintptr_t
+from libc.string cimport memcpy, memset, strcpy
 from libcpp.atomic cimport atomic
 
 cnp.import_array()
@@ -21,6 +22,8 @@ cdef extern from "numpy/arrayobject.h":
     ctypedef struct PyDataMemAllocator:
         void* ctx
         void* (*malloc)(void* ctx, size_t size) noexcept
+        void* (*calloc)(void* ctx, size_t count, size_t size) noexcept
+        void* (*realloc)(void* ctx, void* block, size_t size) noexcept
         void (*free)(void* ctx, void* block, size_t size) noexcept
     ctypedef struct PyDataMem_Handler:
         char name[127]
@@ -31,8 +34,9 @@ cdef extern from "numpy/arrayobject.h":
     object PyArray_Empty(int ndim, const cnp.npy_intp* shape, cnp.dtype dtype, int fortran)
 
 cdef enum:
-    # The C library recycles smaller blocks itself.
-    SMALLEST = 30 << 20
+    CACHE_LINE = 64
+    SMALLEST_ALIGNED = 40 << 10  # Below this, changing the allocator costs more than it saves.
+    SMALLEST_KEPT = 30 << 20  # The C library recycles smaller blocks itself.
 
 cdef struct Block:
     void* start
@@ -54,44 +58,72 @@ cdef void release(Block* block) noexcept:
     block[0] = Block(NULL, 0)
 
 
-cdef void* take(void* context, size_t size) noexcept:
+cdef void* take(size_t size) noexcept:
     global newer, older
     cdef void* start = NULL
-    if not occupied.exchange(True):
+    if size >= SMALLEST_KEPT and not occupied.exchange(True):
         if older.size == size and newer.size != size:
             newer, older = older, newer
         if newer.size == size:
             start, newer, older = newer.start, older, Block(NULL, 0)
         else:
-            start = plain.malloc(context, size)
+            start = plain.malloc(plain.ctx, size)
             if start == NULL:
                 release(&newer)
                 release(&older)
         occupied.store(False)
-    return start if start != NULL else plain.malloc(context, size)
+    return start if start != NULL else plain.malloc(plain.ctx, size)
 
 
-cdef void give_back(void* context, void* start, size_t size) noexcept:
+cdef void give_back(Block block) noexcept:
     global newer, older
-    if SMALLEST <= size <= budget and lend_to_system(start, size) and not occupied.exchange(True):
+    if SMALLEST_KEPT <= block.size <= budget and lend_to_system(block.start, block.size) and not occupied.exchange(True):
         release(&older)
-        newer, older = Block(start, size), newer
+        newer, older = block, newer
         if newer.size + older.size > budget:
             release(&older)
         occupied.store(False)
     else:
-        plain.free(context, start, size)
+        release(&block)
+
+
+cdef void* aligned_malloc(void* context, size_t size) noexcept:
+    """The Block that the data lies in is noted just before it."""
+    cdef Block block = Block(take(size + 2 * CACHE_LINE), size + 2 * CACHE_LINE)
+    if block.start == NULL:
+        return NULL
+    cdef Block* data = <Block*>((<uintptr_t>block.start + 2 * CACHE_LINE) & -CACHE_LINE)
+    (data - 1)[0] = block
+    return data
+
+
+cdef void aligned_free(void* context, void* data, size_t size) noexcept:
+    if data != NULL:
+        give_back((<Block*>data - 1)[0])
+
+
+cdef void* aligned_calloc(void* context, size_t count, size_t size) noexcept:
+    cdef void* data = aligned_malloc(context, count * size)
+    return data if data == NULL else memset(data, 0, count * size)
+
+
+cdef void* aligned_realloc(void* context, void* data, size_t size) noexcept:
+    cdef void* moved = aligned_malloc(context, size)
+    if moved != NULL and data != NULL:
+        memcpy(moved, data, min(size, (<Block*>data - 1)[0].size - 2 * CACHE_LINE))
+        aligned_free(context, data, 0)
+    return moved
 
 
 strcpy(handler.name, "fastact")
-handler.allocator.malloc = take
-handler.allocator.free = give_back
+handler.allocator.malloc, handler.allocator.calloc = aligned_malloc, aligned_calloc
+handler.allocator.realloc, handler.allocator.free = aligned_realloc, aligned_free
 cdef object capsule = PyCapsule_New(&handler, "mem_handler", NULL)
 
 
-cdef object use_spare_blocks(double size):
+cdef object use_own_allocator(double size):
     """Returns what restore_allocator needs. An allocator that the user installed is left alone."""
-    if size < SMALLEST or PyDataMem_GetHandler() is not <object>PyDataMem_DefaultHandler:
+    if size < SMALLEST_ALIGNED or PyDataMem_GetHandler() is not <object>PyDataMem_DefaultHandler:
         return None
     return PyDataMem_SetHandler(capsule)
 
@@ -107,7 +139,7 @@ cdef cnp.ndarray new_array(int ndim, const cnp.npy_intp* shape, cnp.dtype dtype,
     cdef int axis
     for axis in range(ndim):
         size *= shape[axis]
-    previous = use_spare_blocks(size)
+    previous = use_own_allocator(size)
     try:
         Py_INCREF(dtype)  # PyArray_Empty steals it.
         return PyArray_Empty(ndim, shape, dtype, fortran)

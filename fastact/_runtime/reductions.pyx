@@ -21,7 +21,7 @@ REDUCTIONS = {
 cdef enum:
     GRIDS = 4  # out, values, gradient and where, as in a Tile
     ALIGNMENT = 64
-    TILE_VECTORS = 96  # a tile of short lines stays in the first-level cache
+    TILE_VECTORS = 64  # a tile of short lines stays in the first-level cache
     FEW_TILES = 8
     MOST_SEGMENTS = 32
     SEGMENT_ELEMENTS = 65536
@@ -92,10 +92,15 @@ cdef void lay_out(Job* job) noexcept nogil:
         tile.last_group_count = (job.shape[0] - (job.groups - 1) * rows) * step_elements
         tile.last_step_count = rows * (job.length - (tile.steps - 1) * tile.span) * job.inner
         tile.groups = min(max(TILE_VECTORS // tile.steps, 1), MAX_GROUPS, job.groups)
+    tile.is_large = tile.steps > (4 * tile.block if job.across else 2 * TILE_VECTORS)
     for i in range(GRIDS):
         grid = grid_of(tile, i)
         grid.group_stride = lanes * item_size(grid.storage) if job.across else rows * job.strides[i][0]
         grid.step_stride = step_elements * item_size(grid.storage)
+        if tile.is_large:
+            grid.ahead = grid.step_stride * (tile.block if job.across else 24)
+        else:
+            grid.ahead = tile.groups * grid.group_stride
     if is_per_line(tile.reduction):
         tile.out.step_stride = job.plane_stride
     for i in range(0 if job.across else 1, job.ndim):
@@ -179,7 +184,7 @@ cdef int run(Job* job, Py_ssize_t elements) except -1:
     if elements < FEWEST_WITHOUT_GIL:
         run_tiles(job, 0, job.tiles)
         return 0
-    job.segments = min(MOST_SEGMENTS // job.tiles, elements // job.tiles // SEGMENT_ELEMENTS, job.model.steps)
+    job.segments = min(MOST_SEGMENTS // job.tiles, elements // job.tiles // SEGMENT_ELEMENTS, job.model.steps // 2)
     if job.tiles >= FEW_TILES or job.segments < 2:
         with nogil:
             parallel_for(run_tiles, job, job.tiles, 1, elements)

@@ -4,23 +4,24 @@ from libc.math cimport M_LOG2E
 
 from fastact._kernels.coefficients cimport *
 from fastact._kernels.elementary cimport *
-from fastact._kernels.formulas.sigmoids cimport _squared_total
 from fastact._kernels.vector cimport *
 
 
-cdef inline vector _gated(vector x, Odds odds) noexcept nogil:
-    """x * sigmoid(z), from the odds of z."""
-    return scale(x / (odds.p + odds.m), odds.k)
+cdef inline vector _gated(vector x, Ratio e) noexcept nogil:
+    """x * sigmoid(z), from exp(z)."""
+    return scale(x * (rise(e) / plus_fall(scaled_rise(e), e)), e.k)
 
 
 cdef inline vector _gated_slope(vector one_plus_growth, Odds odds) noexcept nogil:
     """The slope of x * sigmoid(z), from 1 + x dz/dx and the odds of z."""
-    return scale(fma(one_plus_growth, odds.m, odds.p) / _squared_total(odds), odds.k)
+    # (p + m)**2, with only one rounding that counts when p is small.
+    cdef vector squared_total = fma(odds.m, odds.m, odds.p * (odds.m + odds.m + odds.p))
+    return scale(fma(one_plus_growth, odds.m, odds.p) / squared_total, odds.k)
 
 
 cdef inline vector silu(vector x) noexcept nogil:
     cdef vector floored = at_least(x, vanishing())
-    return _gated(floored, split_odds(at_most(floored, saturating())))
+    return _gated(floored, split_ratio(at_most(floored, saturating())))
 
 
 cdef inline vector silu_slope(vector x) noexcept nogil:
@@ -30,7 +31,7 @@ cdef inline vector silu_slope(vector x) noexcept nogil:
 
 cdef inline vector swish(vector x, vector beta) noexcept nogil:
     cdef vector z = times(beta, x)
-    return _gated(select(z < vanishing(), 0.0, x), split_odds(clip(z, vanishing(), saturating())))
+    return _gated(select(z < vanishing(), 0.0, x), split_ratio(clip(z, vanishing(), saturating())))
 
 
 cdef inline vector swish_slope(vector x, vector beta) noexcept nogil:
@@ -41,7 +42,7 @@ cdef inline vector mish(vector x) noexcept nogil:
     """tanh(softplus(x)) = p / (m + p (1 - m / (p + 2m))): the sigmoid with a damped correction."""
     cdef vector floored = at_least(x, vanishing())
     cdef Odds odds = split_odds(at_most(floored, saturating()))
-    cdef vector correction = 1.0 - odds.m / fma(odds.m, 2.0, odds.p)
+    cdef vector correction = 1.0 - odds.m / (odds.m + odds.m + odds.p)
     return scale(floored / fma(odds.p, correction, odds.m), odds.k)
 
 
@@ -89,13 +90,13 @@ cdef inline vector gelu_slope(vector x) noexcept nogil:
     return select(x < 0.0, left, 1.0 - left)
 
 
-cdef inline Odds _cubic_odds(vector x) noexcept nogil:
-    """The odds of factor * x * (x**2 + offset), with the sum in two parts and the product unrounded."""
+cdef inline Ratio _cubic_exp(vector x) noexcept nogil:
+    """exp(factor * x * (x**2 + offset)), with the sum in two parts and the product unrounded."""
     cdef vector high = fma(x, x, cubic_offset_high())
     cdef vector low = exact_fma(x, x, cubic_offset_high() - high) + cubic_offset_low()
     cdef vector k = rounded_product(x * high, cubic_factor_high() * M_LOG2E)
-    cdef vector rest = fms(k, cubic_period_low(), x * low) - exact_fma(x, high, k * -cubic_period_high())
-    return odds_from(k, rest * cubic_factor_high())
+    cdef vector rest = fnma(k, cubic_period_low(), x * low) + exact_fma(x, high, k * -cubic_period_high())
+    return ratio_from(k, rest * cubic_factor_high())
 
 
 cdef inline vector _cubic_floor(vector x) noexcept nogil:
@@ -108,10 +109,11 @@ cdef inline vector _cubic_ceiling(vector x) noexcept nogil:
 
 cdef inline vector gelu_tanh(vector x) noexcept nogil:
     cdef vector floored = _cubic_floor(x)
-    return _gated(floored, _cubic_odds(_cubic_ceiling(floored)))
+    return _gated(floored, _cubic_exp(_cubic_ceiling(floored)))
 
 
 cdef inline vector gelu_tanh_slope(vector x) noexcept nogil:
     cdef vector bounded = _cubic_ceiling(_cubic_floor(x))
     cdef vector rate = fma(bounded * bounded, 0.21406444881780073, 1.5957691216057308)
-    return _gated_slope(fma(bounded, rate, 1.0), _cubic_odds(bounded))
+    cdef Ratio e = _cubic_exp(bounded)
+    return _gated_slope(fma(bounded, rate, 1.0), odds_from(e.k, -e.r))

@@ -1,46 +1,47 @@
 """S-shaped functions, and the sigmoid's inverse."""
 
-from libc.math cimport INFINITY, NAN
+from libc.math cimport INFINITY, M_LN2, M_LOG2E, NAN
 
 from fastact._kernels.coefficients cimport tanh_remainder
 from fastact._kernels.elementary cimport *
 from fastact._kernels.vector cimport *
 
 
+cdef inline vector _sigmoid_within(vector x) noexcept nogil:
+    cdef Ratio e = split_ratio(x)
+    return scaled_rise(e) / plus_fall(scaled_rise(e), e)
+
+
 cdef inline vector sigmoid(vector x) noexcept nogil:
-    cdef Odds odds = split_odds(clip(x, vanishing(), saturating()))
-    return odds.p / (odds.p + odds.m)
+    return _sigmoid_within(clip(x, vanishing(), saturating()))
 
 
-cdef inline vector _squared_total(Odds odds) noexcept nogil:
-    """(p + m)**2, with one rounding where p is small."""
-    return fma(odds.m, odds.m, odds.p * fma(odds.m, 2.0, odds.p))
-
-
-cdef inline vector _sigmoid_slope_times(vector factor, vector x) noexcept nogil:
-    cdef Odds odds = split_odds(at_least(-magnitude(x), vanishing()))
-    return odds.m / _squared_total(odds) * scale(factor, odds.k)
+cdef inline vector _sigmoid_slope_scaled(vector x, vector doublings) noexcept nogil:
+    cdef Ratio e = split_ratio(at_least(-magnitude(x), vanishing()))
+    cdef vector total = plus_fall(scaled_rise(e), e)
+    return scale(fms(e.c, e.c, e.r * e.r) / (total * total), e.k + doublings)
 
 
 cdef inline vector sigmoid_slope(vector x) noexcept nogil:
-    return at_most(_sigmoid_slope_times(1.0, x), 0.25)
+    return at_most(_sigmoid_slope_scaled(x, -0.0), 0.25)
 
 
 cdef inline vector sigmoid_slope_from_y(vector y) noexcept nogil:
     return y * (1.0 - y)
 
 
-cdef inline vector _expm1_of_twice_size(vector x) noexcept nogil:
-    return expm1_moderate(at_most(magnitude(x + x), saturating()))
-
-
 cdef inline vector tanh(vector x) noexcept nogil:
-    cdef vector e = _expm1_of_twice_size(x)
-    return flip_sign(e / (e + 2.0), x)
+    """With exp(2|x|) = 2**k (c + r) / (c - r), this is r / c for k = 0, so nothing cancels."""
+    cdef vector twice = at_most(magnitude(x + x), saturating())
+    cdef vector k = rounded_product(twice, M_LOG2E)
+    # One constant for ln(2) will do, as its error is damped by exp(-2|x|).
+    cdef Ratio e = ratio_from(k, fnma(k, M_LN2, twice))
+    cdef vector excess = scale(0.5, k) - 0.5
+    return flip_sign(fma(excess, rise(e), e.r) / fma(excess, rise(e), e.c), x)
 
 
 cdef inline vector tanh_slope(vector x) noexcept nogil:
-    return at_most(_sigmoid_slope_times(4.0, x + x), 1.0)
+    return at_most(_sigmoid_slope_scaled(x + x, 2.0), 1.0)
 
 
 cdef inline vector tanh_slope_from_y(vector y) noexcept nogil:
@@ -67,13 +68,12 @@ cdef inline vector tanh_shrink(vector x) noexcept nogil:
     """A series below 1, where x - tanh(x) cancels; above, (|x| - 1) + 2 sigmoid(-2|x|)."""
     cdef vector size = magnitude(x)
     cdef vector square = x * x
-    cdef Odds odds = split_odds(at_least(size * -2.0, -saturating()))
-    cdef vector far = fma(odds.p / (odds.p + odds.m), 2.0, size - 1.0)
+    cdef vector far = fma(_sigmoid_within(at_least(size * -2.0, -saturating())), 2.0, size - 1.0)
     return select(size < 1.0, square * tanh_remainder(square) * x, flip_sign(far, x))
 
 
 cdef inline vector tanh_shrink_slope(vector x) noexcept nogil:
-    cdef vector e = _expm1_of_twice_size(x)
+    cdef vector e = expm1_moderate(at_most(magnitude(x + x), saturating()))
     return e * e / fma(e, e, fma(e, 4.0, 4.0))
 
 

@@ -8,8 +8,8 @@ from fastact._kernels.vector cimport *
 
 cdef inline vector _softplus_excess(vector x) noexcept nogil:
     """log1p(exp(-|x|)), by which softplus exceeds ReLU."""
-    cdef Odds odds = split_odds(at_least(-magnitude(x), vanishing()))
-    return log_ratio(odds.p / fma(odds.p, 0.5, odds.m))
+    cdef Ratio e = split_ratio(at_least(-magnitude(x), vanishing()))
+    return log_ratio(scaled_rise(e) / (fms(scaled_rise(e), 0.5, e.r) + e.c))
 
 
 cdef inline vector standard_softplus(vector x) noexcept nogil:

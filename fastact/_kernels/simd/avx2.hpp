@@ -57,6 +57,11 @@ PRIMITIVE D permute(D a, D b, D index) {
     return _mm256_castps_pd(permute(_mm256_castpd_ps(a), _mm256_castpd_ps(b), words));
 }
 
+template <int bytes> PRIMITIVE F exchange(F v) {
+    if constexpr (bytes == 16) return _mm256_permute2f128_ps(v, v, 1);
+    else return _mm256_permute_ps(v, bytes == 8 ? 0x4e : 0xb1);
+}
+
 PRIMITIVE D widen_low(F v) { return _mm256_cvtps_pd(_mm256_castps256_ps128(v)); }
 PRIMITIVE D widen_high(F v) { return _mm256_cvtps_pd(_mm256_extractf128_ps(v, 1)); }
 PRIMITIVE F narrow(D low, D high) { return _mm256_set_m128(_mm256_cvtpd_ps(high), _mm256_cvtpd_ps(low)); }

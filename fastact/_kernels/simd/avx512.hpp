@@ -51,6 +51,11 @@ PRIMITIVE uint64_t first(int count) { return _bzhi_u64(~uint64_t(0), count); }
 FASTACT_BOTH(F, float, __mmask16, ps, epi32)
 FASTACT_BOTH(D, double, __mmask8, pd, epi64)
 
+template <int bytes> PRIMITIVE F exchange(F v) {
+    if constexpr (bytes >= 16) return _mm512_shuffle_f32x4(v, v, bytes == 32 ? 0x4e : 0xb1);
+    else return _mm512_permute_ps(v, bytes == 8 ? 0x4e : 0xb1);
+}
+
 PRIMITIVE D widen_low(F v) { return _mm512_cvtps_pd(_mm512_castps512_ps256(v)); }
 PRIMITIVE D widen_high(F v) { return _mm512_cvtps_pd(_mm512_extractf32x8_ps(v, 1)); }
 PRIMITIVE F narrow(D low, D high) {

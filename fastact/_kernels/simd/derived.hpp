@@ -15,6 +15,8 @@ PRIMITIVE Register negate(Register v) { return bit_xor(v, splat(real(-0.0))); }
 PRIMITIVE Register flip_sign(Register v, Register by) { return bit_xor(v, bit_and(by, splat(real(-0.0)))); }
 
 #ifdef FASTACT_UNFUSED
+constexpr bool FUSED = false;
+
 // Dekker's product, split by masking so that it cannot overflow, then Knuth's two-sum.
 PRIMITIVE Register exact_fma(Register a, Register b, Register c) {
     Register keep = pattern(~lane_index(0) << (FRACTION_BITS + 2) / 2);
@@ -25,6 +27,8 @@ PRIMITIVE Register exact_fma(Register a, Register b, Register c) {
     return add(sum, add(sum_error, product_error));
 }
 #else
+constexpr bool FUSED = true;
+
 PRIMITIVE Register exact_fma(Register a, Register b, Register c) { return fma(a, b, c); }
 #endif
 

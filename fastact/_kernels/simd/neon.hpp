@@ -51,6 +51,8 @@ PRIMITIVE D permute(D a, D b, D index) {
     return bit_cast<D>(permute(bit_cast<F>(a), bit_cast<F>(b), words));
 }
 
+template <int bytes> PRIMITIVE F exchange(F v) { return bytes == 8 ? vextq_f32(v, v, 2) : vrev64q_f32(v); }
+
 PRIMITIVE D widen_low(F v) { return vcvt_f64_f32(vget_low_f32(v)); }
 PRIMITIVE D widen_high(F v) { return vcvt_high_f64_f32(v); }
 PRIMITIVE F narrow(D low, D high) { return vcvt_high_f32_f64(vcvt_f32_f64(low), high); }

@@ -51,6 +51,10 @@ PRIMITIVE D splat(double v) { return D{v, v}; }
 FASTACT_BOTH(F, float, uint32_t)
 FASTACT_BOTH(D, double, uint64_t)
 
+template <int bytes> PRIMITIVE F exchange(F v) {
+    return bytes == 8 ? F{v[2], v[3], v[0], v[1]} : F{v[1], v[0], v[3], v[2]};
+}
+
 PRIMITIVE D widen_low(F v) { return D{v[0], v[1]}; }
 PRIMITIVE D widen_high(F v) { return D{v[2], v[3]}; }
 PRIMITIVE F narrow(D low, D high) { return F{float(low[0]), float(low[1]), float(high[0]), float(high[1])}; }

@@ -2,6 +2,7 @@
 // floats. Working on several registers at once interleaves their chains of dependent instructions.
 #pragma once
 #include <cmath>
+#include <cstddef>
 #include <cstdint>
 #include <cstring>
 #include <limits>
@@ -49,6 +50,7 @@ template <class To, class From> PRIMITIVE To bit_cast(From from) {
 
 namespace simd {
 
+using native::FUSED;
 using native::WIDTH;
 constexpr bool SINGLE = FASTACT_BITS == 32;
 constexpr int LANES = FASTACT_REGISTERS * WIDTH;
@@ -82,6 +84,13 @@ PRIMITIVE Vector by_precision(double single, double twice) { return SINGLE ? sin
 PRIMITIVE Vector load(const void* p) MAP(Vector, load((const real*)p + i * WIDTH))
 PRIMITIVE void store(void* p, In v) { EACH(native::store((real*)p + i * WIDTH, v.r[i])) }
 PRIMITIVE void stream(void* p, In v) { EACH(native::stream((real*)p + i * WIDTH, v.r[i])) }
+
+PRIMITIVE void prefetch(const char* p, std::ptrdiff_t ahead, int bytes) {
+#ifdef __GNUC__
+    uintptr_t address = uintptr_t(p) + ahead;
+    EACH(if (i * 64 < bytes) __builtin_prefetch((const void*)(address + i * 64)))
+#endif
+}
 
 // The share of `count` items that falls in the `index`-th run of `width`.
 PRIMITIVE int share(int count, int index, int width) {
@@ -126,6 +135,22 @@ LOAD_AS(load_bool, load_bool, uint8_t)
 #if FASTACT_REGISTERS == 2
 PRIMITIVE Vector permute(In v, const lane_index* source)
     MAP(Vector, permute(v.r[0], v.r[1], native::load((const real*)source + i * WIDTH)))
+
+// A butterfly: each lane meets the one that lies `bytes` away, for ever smaller distances.
+template <bool is_sum, int bytes = sizeof(native::Register)>
+PRIMITIVE Vector fold(native::Register a, native::Register b) {
+    native::Register both = is_sum ? native::add(a, b) : native::at_least(a, b);
+    if constexpr (bytes > sizeof(real)) {
+        auto exchanged = native::exchange<bytes / 2>(bit_cast<native::F>(both));
+        return fold<is_sum, bytes / 2>(both, bit_cast<native::Register>(exchanged));
+    } else {
+        Vector out;
+        EACH(out.r[i] = both)
+        return out;
+    }
+}
+PRIMITIVE Vector sum_of_lanes(In v) { return fold<true>(v.r[0], v.r[1]); }
+PRIMITIVE Vector max_of_lanes(In v) { return fold<false>(v.r[0], v.r[1]); }
 #endif
 
 }  // namespace simd
