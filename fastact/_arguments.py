@@ -20,6 +20,10 @@ def is_float(dtype: DType) -> bool:
     return dtype.char in "efd" or dtype.type.__name__ == "bfloat16"
 
 
+def is_masked(value: Any) -> bool:
+    return type(value) is not np.ndarray and isinstance(value, np.ndarray) and isinstance(value, np.ma.MaskedArray)
+
+
 def as_array(name: str, value: Any) -> Array:
     """`value` as a plain array of floats, integers or booleans in the machine's byte order."""
     try:
@@ -68,7 +72,9 @@ def check_dtype(dtype: Any) -> DType:
     return chosen.newbyteorder("=")
 
 
-def check_out(out: Any, shape: tuple[int, ...] | None = None) -> Array:
+def check_out(out: Any, shape: tuple[int, ...] | None = None, *, sets_mask: bool = False) -> Array:
+    if not sets_mask and is_masked(out):
+        raise TypeError("out is a masked array, and this function would leave its mask stale; pass out.data")
     if not isinstance(out, np.ndarray):
         raise TypeError(f"out must be a NumPy array, not {type(out).__name__}")
     if not is_float(out.dtype):

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from fastact._arguments import Array, DType, as_array, broadcast_to, float_dtype, is_float
+from fastact._arguments import Array, DType, as_array, broadcast_to, float_dtype, is_float, is_masked
 
 
 @lru_cache(maxsize=64)
@@ -32,10 +32,6 @@ def is_frame(value: Any) -> bool:
 
 def is_lazy(value: Any) -> bool:
     return library_of(value.data if library_of(value) == "xarray" and hasattr(value, "dtype") else value) == "dask"
-
-
-def is_masked(value: Any) -> bool:
-    return type(value) is not np.ndarray and isinstance(value, np.ndarray) and isinstance(value, np.ma.MaskedArray)
 
 
 class UfuncLike:

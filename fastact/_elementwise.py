@@ -21,6 +21,7 @@ from fastact._arguments import (
     float_dtype,
     is_extreme,
     is_float,
+    is_masked,
     working_dtype,
 )
 from fastact._settings import backend
@@ -58,7 +59,7 @@ def evaluate(
     if where is not True:
         named["where"] = check_where(where)
     shape = broadcast_shape(named.items())
-    target = None if out is None else check_out(out)
+    target = None if out is None else check_out(out, sets_mask=True)
     if target is not None and target.shape != shape and broadcast_shape([*named.items(), ("out", target)]) != target.shape:
         check_out(target, shape)
 
@@ -125,15 +126,15 @@ def _widens(source: DType, target: DType) -> bool:
 
 def _wrap(result: Array, inputs: list[Any], is_out: bool, where: Any) -> Any:
     """Gives the result the subclass and the mask that a ufunc would."""
-    masks = [np.ma.getmask(value) for value in inputs if _containers.is_masked(value)]
-    if _containers.is_masked(result) or (masks and not is_out):
+    masks = [np.ma.getmask(value) for value in inputs if is_masked(value)]
+    if is_masked(result) or (masks and not is_out):
         mask = np.zeros(result.shape, bool)
         for part in masks:
             mask |= part
         if is_out:
             result.mask = np.where(where, mask, np.ma.getmaskarray(result))  # type: ignore[attr-defined]
             return result
-        wrapped = next(filter(_containers.is_masked, inputs)).__array_wrap__(result)
+        wrapped = next(filter(is_masked, inputs)).__array_wrap__(result)
         wrapped.unshare_mask().mask = mask
         return wrapped[()] if wrapped.ndim == 0 else wrapped
     if is_out:

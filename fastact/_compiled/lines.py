@@ -1,4 +1,4 @@
-"""Views arrays of any layout as (..., length, inner), contiguous in the last two axes, for the reductions."""
+"""Views arrays of any layout as (..., length, inner), with a contiguous inner axis, for the reductions."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from fastact._arguments import Array, DType
 from fastact._runtime import memory, reductions
 
 _PLANES = {"logsumexp": 1, "extent": 2, "moments": 6}
+_SHORTEST_ROW = 8  # With fewer lanes in use, a copy is quicker.
 
 
 class Layout(NamedTuple):
@@ -25,7 +26,11 @@ class Layout(NamedTuple):
         return array.transpose(sorted(range(len(shape)), key=self.order.__getitem__))
 
     def fits(self, array: Array) -> bool:
-        return bool(array.transpose(self.order)[(0,) * self.first + (...,)].flags.c_contiguous)
+        """Each block of lines is contiguous, or at least has long contiguous rows at an even stride."""
+        block = array.transpose(self.order)[(0,) * self.first + (...,)]
+        if block.flags.c_contiguous:
+            return True
+        return self.last - self.first == 1 and block[0].size >= _SHORTEST_ROW and bool(block[0].flags.c_contiguous)
 
     def fitted(self, array: Array) -> Array:
         """`array`, or a copy that fits. An outer axis that is only broadcast stays so."""
@@ -102,7 +107,8 @@ def reduce(
         result = layout.empty(values.shape, dtype if out is None else out.dtype.newbyteorder("="))
     else:
         result = out
-    if name not in _PLANES and result is not out and result.dtype == values.dtype and not layout.fits(values):
+    is_free = name not in _PLANES and not (gradient is not None and np.may_share_memory(gradient, result))
+    if is_free and result.dtype == values.dtype and not layout.fits(values):
         np.copyto(result, values)  # Working in place saves a second array.
         inputs[0] = result
 

@@ -31,6 +31,7 @@ cdef struct Job:
     const ReductionKernels* kernels
     Tile model
     Py_ssize_t length, inner, plane_stride
+    Py_ssize_t length_strides[GRIDS]
     int ndim
     Py_ssize_t shape[MAX_DIMS]
     Py_ssize_t strides[GRIDS][MAX_DIMS]
@@ -57,6 +58,15 @@ cdef inline char* align(void* memory) noexcept nogil:
     return <char*>((<uintptr_t>memory + ALIGNMENT - 1) & -ALIGNMENT)
 
 
+cdef bint blocks_are_contiguous(Job* job) noexcept nogil:
+    cdef int i
+    for i in range(1 if is_per_line(job.model.reduction) else 0, GRIDS):
+        if grid_of(&job.model, i).storage != ABSENT and job.length > 1:
+            if job.length_strides[i] != job.inner * item_size(grid_of(&job.model, i).storage):
+                return False
+    return True
+
+
 cdef bint rows_are_adjacent(Job* job) noexcept nogil:
     cdef Py_ssize_t row
     cdef int i
@@ -77,13 +87,13 @@ cdef void lay_out(Job* job) noexcept nogil:
     job.across = job.inner > lanes
     if job.across:
         # Each lane has a line of its own.
-        tile.span, tile.pitch, tile.count, step_elements = 1, 1, lanes, job.inner
+        tile.span, tile.pitch, tile.count = 1, 1, lanes
         job.groups, tile.steps, tile.block = pieces(job.inner, lanes), job.length, 8
         tile.last_group_count, tile.last_step_count = job.inner - (job.groups - 1) * lanes, lanes
         tile.groups = pieces(job.groups, pieces(job.groups, MAX_GROUPS))
     else:
         # A vector holds a stretch of one row, or several whole rows.
-        tile.span, tile.pitch = min(job.length, lanes // job.inner), job.inner
+        tile.span, tile.pitch = min(job.length, lanes // job.inner) if blocks_are_contiguous(job) else 1, job.inner
         step_elements = tile.span * job.inner
         if tile.span == job.length and rows_are_adjacent(job):
             rows = lanes // step_elements
@@ -96,7 +106,7 @@ cdef void lay_out(Job* job) noexcept nogil:
     for i in range(GRIDS):
         grid = grid_of(tile, i)
         grid.group_stride = lanes * item_size(grid.storage) if job.across else rows * job.strides[i][0]
-        grid.step_stride = step_elements * item_size(grid.storage)
+        grid.step_stride = tile.span * job.length_strides[i]
         if tile.is_large:
             grid.ahead = grid.step_stride * (tile.block if job.across else 24)
         else:
@@ -205,7 +215,7 @@ cdef inline void set_grid(Grid* grid, cnp.ndarray array) noexcept:
 
 def reduce(str name, cnp.ndarray out, cnp.ndarray values, cnp.ndarray gradient, cnp.ndarray where,
            double temperature, bint double_precision) -> None:
-    """The arrays are not empty, have at least three axes, and are contiguous in the last two.
+    """The arrays are not empty, have at least three axes, and are contiguous in the last.
 
     For one result a line, `out` has the shape (planes, ..., 1, inner).
     """
@@ -218,6 +228,7 @@ def reduce(str name, cnp.ndarray out, cnp.ndarray values, cnp.ndarray gradient, 
     job.length, job.inner = values.shape[job.ndim], values.shape[job.ndim + 1]
     for i, array in enumerate((out, values, gradient, where)):
         set_grid(grid_of(&job.model, i), array)
+        job.length_strides[i] = 0 if array is None else cnp.PyArray_STRIDE(array, array.ndim - 2)
         for axis in range(job.ndim):
             job.shape[axis] = values.shape[job.ndim - 1 - axis]
             job.strides[i][axis] = 0 if array is None else cnp.PyArray_STRIDE(array, array.ndim - 3 - axis)
@@ -237,5 +248,6 @@ cdef int reduce_rows(Reduction reduction, cnp.ndarray out, cnp.ndarray values, c
     job.length, job.inner, job.ndim = values.shape[values.ndim - 1], 1, 1
     job.shape[0] = cnp.PyArray_SIZE(values) // job.length
     for i in range(GRIDS):
-        job.strides[i][0] = 0 if grid_of(&job.model, i).storage == ABSENT else job.length * cnp.PyArray_ITEMSIZE(values)
+        job.length_strides[i] = 0 if grid_of(&job.model, i).storage == ABSENT else cnp.PyArray_ITEMSIZE(values)
+        job.strides[i][0] = job.length * job.length_strides[i]
     return run(&job, cnp.PyArray_SIZE(values))

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastact._arguments import as_array, check_choice
-from fastact._containers import is_masked, library_of
+from fastact._arguments import as_array, check_choice, is_masked
+from fastact._containers import library_of
 
 
 class Properties(NamedTuple):

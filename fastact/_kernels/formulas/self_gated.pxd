@@ -54,7 +54,7 @@ cdef inline vector mish_slope(vector x) noexcept nogil:
     cdef vector linear = fma(bounded, 4.0, 4.0)
     cdef vector top = fma(fma(e + 4.0, e, linear + 2.0), e, linear)
     cdef vector bottom = fma(fma(fma(e + 4.0, e, 8.0), e, 8.0), e, 4.0)
-    return scale(fma(top, split.q, top) / bottom, split.k)
+    return scale(top * (split.q + 1.0) / bottom, split.k)
 
 
 cdef inline vector _normal_size(vector x) noexcept nogil:

@@ -53,7 +53,8 @@ cdef inline vector log_sigmoid_slope(vector x) noexcept nogil:
 cdef inline vector squareplus(vector x, vector b) noexcept nogil:
     """On the left x + root cancels; there f(x) f(-x) = b/4 gives it."""
     cdef vector size = magnitude(x)
-    cdef vector bounded = at_most(size, by_precision(1e18, 1e153))
+    # Where b cannot matter, the root is |x|, and the square might overflow or underflow.
+    cdef vector bounded = at_most(size, select(b == 0.0, 0.0, by_precision(1e18, 1e153)))
     cdef vector root = at_least(sqrt(fma(bounded, bounded, b)), size)
     cdef vector right = fma(size, 0.5, root * 0.5)
     return select(x < 0.0, (b * 0.25) / at_least(right, by_precision(1e-37, 1e-307)), right)

@@ -1,0 +1,85 @@
+"""Values and gradients agree with PyTorch's autograd and with JAX. These need the `bench` extra."""
+
+import numpy as np
+import pytest
+
+import fastact as fa
+from tests.support import normal
+
+torch = pytest.importorskip("torch")
+jax = pytest.importorskip("jax")
+
+from benchmarks.peers.jax import value_of  # noqa: E402
+from benchmarks.peers.torch import VALUES  # noqa: E402
+
+KINKS = np.array([-3, -1, -0.5, 0, 0.5, 1, 3, 6])
+# PyTorch keeps the 1/6 of hard_sigmoid's slope in float32.
+CLOSE = {"rtol": 1e-7, "atol": 1e-9}
+
+
+def autograd(function, dy, *arrays):
+    tensors = [torch.tensor(array, requires_grad=True) for array in arrays]
+    y = function(*tensors)
+    gradients = torch.autograd.grad(y, tensors, torch.tensor(dy)) if y.requires_grad else [torch.zeros_like(y)]
+    return y.detach().numpy(), *(gradient.numpy() for gradient in gradients)
+
+
+def assert_all_close(ours, theirs):
+    for mine, other in zip(ours, theirs, strict=True):
+        np.testing.assert_allclose(mine, other, **CLOSE)
+
+
+@pytest.mark.parametrize("name", fa.names())
+def test_ordinary_inputs(name, rng):
+    x, dy = rng.uniform(0.01, 0.99, 300) if name == "logit" else normal(rng, 300), normal(rng, 300)
+    ours = fa.get(name)(x), fa.get(name).backward(dy, x=x)
+    assert_all_close(ours, autograd(VALUES[name], dy, x))
+    y, pull_back = jax.vjp(value_of(name), x)
+    assert_all_close(ours, (y, *pull_back(dy)))
+
+
+@pytest.mark.parametrize("name", [name for name in fa.names() if name != "logit"])
+def test_kinks_follow_pytorch(name):
+    options = {"relu": {"at_zero": 0}, "leaky_relu": {"at_zero": 0.01}}.get(name, {})
+    ours = fa.get(name)(KINKS), fa.get(name).derivative(KINKS, **options)
+    assert_all_close(ours, autograd(VALUES[name], np.ones(8), KINKS))
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+def test_softmax_family(axis, rng):
+    x, dy = normal(rng, (2, 5, 7))
+    mask = rng.random(x.shape) < 0.6
+    mask[0], mask[:, 0] = False, False
+    for name in ("softmax", "log_softmax"):
+        function = getattr(fa, name)
+        y = function(x, axis, temperature=0.7)
+        ours = y, function.backward(dy, y=y, axis=axis, temperature=0.7)
+        assert_all_close(ours, autograd(lambda v, name=name: getattr(torch, name)(v / 0.7, axis), dy, x))
+        assert_all_close([function(x, axis, where=mask)], [getattr(jax.nn, name)(x, axis, where=mask)])
+    ours = fa.logsumexp(x, axis), fa.logsumexp.backward(dy.sum(axis), x=x, axis=axis)
+    assert_all_close(ours, autograd(lambda v: v.logsumexp(axis), dy.sum(axis), x))
+
+
+def test_gated_units_and_dense(rng):
+    a, b, dy = normal(rng, (3, 6, 6), deviation=1)
+    functional = torch.nn.functional
+    assert_all_close((fa.glu(a), fa.glu.backward(dy[:, :3], x=a)), autograd(functional.glu, dy[:, :3], a))
+    for function, gate in ((fa.swiglu, functional.silu), (fa.geglu, functional.gelu)):
+        ours = function(a, b), *function.backward(dy, gate=a, value=b)
+        assert_all_close(ours, autograd(lambda g, v, gate=gate: gate(g) * v, dy, a, b))
+    ours = fa.dense(a, b, a[0], "mish"), *fa.dense.backward(dy, x=a, weights=b, bias=a[0], activation="mish")
+    assert_all_close(ours, autograd(lambda x, w, c: functional.mish(x @ w + c), dy, a, b, a[0]))
+
+
+@pytest.mark.parametrize(
+    ("function", "name", "profile"),
+    [
+        (fa.rbf.gaussian, "sigma", lambda squared, s: (-squared / (2 * s * s)).exp()),
+        (fa.rbf.multiquadric, "a", lambda squared, a: (squared + a * a).sqrt()),
+        (fa.rbf.inverse_multiquadric, "a", lambda squared, a: (squared + a * a).rsqrt()),
+    ],
+)
+def test_radial_functions(function, name, profile, rng):
+    x, centers, spreads, dy = normal(rng, (9, 3)), normal(rng, (4, 3)), rng.uniform(1, 3, 4), normal(rng, (9, 4))
+    ours = function(x, centers, spreads), *function.backward(dy, x=x, centers=centers, **{name: spreads})
+    assert_all_close(ours, autograd(lambda p, c, s: profile((p[:, None] - c).square().sum(2), s), dy, x, centers, spreads))

@@ -1,0 +1,102 @@
+"""Bad input gets an error that names the argument and the cause, and nothing is written."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import fastact as fa
+from fastact import preprocessing as pp
+
+X = np.arange(1.0, 7.0).reshape(2, 3)
+READ_ONLY = np.broadcast_to(np.zeros((2, 3)), (2, 3))
+
+CASES = [
+    (lambda out: fa.gelu(X + 0j, out=out), TypeError, "x has dtype complex128"),
+    (lambda out: fa.gelu(X.astype(object), out=out), TypeError, "x has dtype object"),
+    (lambda out: fa.gelu(X.astype(np.longdouble), out=out), TypeError, f"x has dtype {np.dtype(np.longdouble)}"),
+    (lambda out: fa.gelu(["1"], out=out), TypeError, "x has dtype <U1"),
+    (lambda out: fa.gelu(None), TypeError, "x has dtype object"),
+    (lambda out: fa.gelu(X.astype("m8[s]")), TypeError, "x has dtype timedelta64"),
+    (lambda out: fa.gelu([[1], [2, 3]]), ValueError, "x is not a rectangular array"),
+    (lambda out: fa.gelu(), TypeError, "needs its input"),
+    (lambda out: fa.tanh(X, out), TypeError, "out= and the rest need their names"),
+    (lambda out: fa.gelu(X, out=READ_ONLY), ValueError, "out is read-only"),
+    (lambda out: fa.gelu(X, out=out.astype(int)), TypeError, "out has dtype int64"),
+    (lambda out: fa.gelu(X, out=[0]), TypeError, "out must be a NumPy array"),
+    (lambda out: fa.gelu(X, out=out[0]), ValueError, r"out has shape \(3,\)"),
+    (lambda out: fa.gelu(X.T, out=out), ValueError, r"x \(3, 2\), out \(2, 3\)"),
+    (lambda out: fa.gelu(X, where=X > 2), TypeError, "where= needs out="),
+    (lambda out: fa.gelu(X, where=X, out=out), TypeError, "where has dtype float64"),
+    (lambda out: fa.gelu(X, dtype=int, out=out), TypeError, "dtype must be"),
+    (lambda out: fa.gelu(X, "fast", out=out), ValueError, "approximate must be one of"),
+    (lambda out: fa.gelu(X, alpha=1, out=out), TypeError, "gelu has no parameter 'alpha'"),
+    (lambda out: fa.relu(X, at_zero=0, out=out), TypeError, "relu has no parameter 'at_zero'"),
+    (lambda out: fa.elu(X, 1, alpha=1, out=out), TypeError, "got alpha twice"),
+    (lambda out: fa.elu(X, "1", out=out), TypeError, "alpha has dtype"),
+    (lambda out: fa.elu(X, np.nan, out=out), ValueError, "alpha must be finite"),
+    (lambda out: fa.elu(X, [1, 2], out=out), ValueError, r"alpha \(2,\)"),
+    (lambda out: fa.softplus(X, beta=0, out=out), ValueError, "beta must be finite and not zero"),
+    (lambda out: fa.celu(X, [1, 0, 1], out=out), ValueError, "alpha must be finite and not zero"),
+    (lambda out: fa.soft_shrink(X, -1, out=out), ValueError, "lambd must be finite and not negative"),
+    (lambda out: fa.hard_tanh(X, 2, out=out), ValueError, "min_val must not exceed max_val"),
+    (lambda out: fa.get("hard_tanh", max_val=-2), ValueError, "min_val must not exceed max_val"),
+    (lambda out: fa.get("gleu"), ValueError, "did you mean 'gelu'"),
+    (lambda out: fa.get(np.tanh), TypeError, "must be a name"),
+    (lambda out: fa.tanh.backward(X, out=out), TypeError, "one of x="),
+    (lambda out: fa.tanh.backward(X, X, out=out), TypeError, "by name"),
+    (lambda out: fa.tanh.backward(X, x=X, y=X, out=out), TypeError, "one of x="),
+    (lambda out: fa.tanh.backward(X.T, x=X, out=out), ValueError, r"dy \(3, 2\)"),
+    (lambda out: fa.gelu.backward(X, y=X, out=out), TypeError, "not monotonic"),
+    (lambda out: fa.set_backend("cuda"), ValueError, "backend 'cuda' is unknown"),
+    (lambda out: fa.set_num_threads(0), ValueError, "count must be at least 1"),
+    (lambda out: fa.set_num_threads(1.5), TypeError, "count must be an integer"),
+    (lambda out: fa.softmax(X, 2, out=out), np.exceptions.AxisError, "axis 2"),
+    (lambda out: fa.softmax(X, (0, -2), out=out), ValueError, "names an axis twice"),
+    (lambda out: fa.softmax(X, 1.0, out=out), TypeError, "axis must be an integer"),
+    (lambda out: fa.softmax(X, temperature=0, out=out), ValueError, "temperature must be positive"),
+    (lambda out: fa.softmax(X, temperature=np.nan, out=out), ValueError, "temperature must be one finite number"),
+    (lambda out: fa.softmax(X, where=[True, False], out=out), ValueError, "where has shape"),
+    (lambda out: fa.softmax(X, out=READ_ONLY), ValueError, "out is read-only"),
+    (lambda out: fa.softmax(X[0], out=out), ValueError, "out has shape"),
+    (lambda out: fa.softmax.backward(X.T, y=X, out=out), ValueError, "dy has shape"),
+    (lambda out: fa.softmax.backward(X, x=X), TypeError, "softmax.backward"),
+    (lambda out: fa.logsumexp.backward(X[0], x=X, axis=1), ValueError, "dy has shape"),
+    (lambda out: fa.glu(X), ValueError, "odd length 3"),
+    (lambda out: fa.swiglu(X, X.T, out=out), ValueError, r"gate \(2, 3\), value \(3, 2\)"),
+    (lambda out: fa.geglu(X, X, "yes", out=out), ValueError, "approximate must be"),
+    (lambda out: fa.dense(X, X, out=out), ValueError, r"x has shape \(2, 3\), but weights"),
+    (lambda out: fa.dense(X, np.ones((3, 3, 1)), out=out), ValueError, "weights must have shape"),
+    (lambda out: fa.dense(X, np.eye(3), np.ones(2), out=out), ValueError, "bias has shape"),
+    (lambda out: fa.dense(X, np.eye(3), None, "rlu", out=out), ValueError, "'rlu' is not the name"),
+    (lambda out: fa.dense(X, np.eye(3), None, fa.get("elu", alpha=[1, 2]), out=out), ValueError, "alpha has shape"),
+    (lambda out: fa.dense(X, X[0], None, "softmax"), ValueError, "softmax needs weights"),
+    (lambda out: fa.rbf.gaussian(X, X.T), ValueError, "but centers of shape"),
+    (lambda out: fa.rbf.gaussian(X, X, [1, -1]), ValueError, "sigma must be positive"),
+    (lambda out: fa.rbf.multiquadric(X, X, [1, 1, 1]), ValueError, "one for each of the 2 centres"),
+    (lambda out: pp.zscore(X * [1, np.inf, 1], out=out), ValueError, "column 1 of x holds an infinity.*clean"),
+    (lambda out: pp.minmax.fit(X)(X * [1, 1, -np.inf], out=out), ValueError, "column 2 of x holds an infinity"),
+    (lambda out: pp.zscore(X, ddof=2, out=out), ValueError, "ddof=2 leaves no degrees of freedom"),
+    (lambda out: pp.minmax(X, 0, (1, 0), out=out), ValueError, "feature_range must be"),
+    (lambda out: pp.log(X, offset=[0, -2, 0], out=out), ValueError, "column 1 of x reaches 2.0"),
+    (lambda out: pp.log.fit(X)(-X, out=out), ValueError, "column 0 of x"),
+    (lambda out: pp.zscore.fit(X[:0]), ValueError, "x is empty"),
+    (lambda out: pp.zscore.fit(X.T)(X, out=out), ValueError, r"fitted on columns of shape \(any, 2\)"),
+    (lambda out: pp.zscore(pd.DataFrame({"age": [1], "city": ["Oslo"]})), TypeError, "column 'city' of x"),
+    (lambda out: fa.relu(pd.DataFrame({"age": [1], "city": ["Oslo"]})), TypeError, "column 'city' of x"),
+    (lambda out: pp.outliers(X, method="sigma"), ValueError, "method must be one of"),
+    (lambda out: pp.outliers(X, threshold=-1), ValueError, "threshold must be positive"),
+    (lambda out: pp.clean(X, "mode"), ValueError, "fill must be one of"),
+    (lambda out: pp.clean(X.astype("f2"), 1e6), ValueError, "does not fit in float16"),
+    (lambda out: pp.clean(X * [1, np.nan, 1]), ValueError, "column 1 of x has no finite value"),
+    (lambda out: fa.diagnose("relu", X[0]), ValueError, r"z must have shape \(samples, units\)"),
+    (lambda out: fa.diagnose("relu", X * np.nan), ValueError, "z holds NaN"),
+    (lambda out: fa.plot(), TypeError, "one or more activations"),
+]
+
+
+@pytest.mark.parametrize(("call", "kind", "message"), CASES, ids=[case[2] for case in CASES])
+def test_error_is_clear_and_nothing_is_written(call, kind, message, backend):
+    out = np.full((2, 3), 7.0)
+    with pytest.raises(kind, match=message):
+        call(out)
+    assert (out == 7).all()

@@ -1,0 +1,118 @@
+"""Importing, choosing a backend, the command line, types and stored objects."""
+
+import os
+import pickle
+import shutil
+import sys
+import sysconfig
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import fastact as fa
+from fastact import _stored
+from tests.support import assert_same, needs_compiled, run_python
+from tools import write_stubs
+
+STORED = Path(__file__).with_name("stored")
+
+
+def test_the_compiled_modules_are_there_unless_asked_otherwise():
+    if os.environ.get("FASTACT_BACKEND"):
+        assert fa.get_backend() == os.environ["FASTACT_BACKEND"]
+    else:
+        assert fa.get_backend() == fa.available_backends()[0] != "python"
+
+
+def test_importing_loads_nothing_but_numpy_and_bfloat16_works_afterwards():
+    code = """
+        import sys, numpy
+        before = set(sys.modules)
+        import fastact
+        loaded = {name.partition(".")[0] for name in sys.modules.keys() - before} - sys.stdlib_module_names
+        print(*sorted(name for name in loaded if "cython" not in name and name != "numpy"))
+        import ml_dtypes
+        print(y := fastact.relu(numpy.array([-1, 2], ml_dtypes.bfloat16)), y.dtype)
+    """
+    assert run_python(code).splitlines() == ["fastact", "[0 2] bfloat16"]
+
+
+def test_the_environment_chooses_the_backend():
+    assert run_python("import fastact; print(fastact.get_backend())", FASTACT_BACKEND="python") == "python"
+    with pytest.raises(AssertionError, match="FASTACT_BACKEND 'gpu' is unknown"):
+        run_python("import fastact", FASTACT_BACKEND="gpu")
+
+
+@needs_compiled
+def test_a_backend_that_the_cpu_lacks_is_refused():
+    lacking = "avx2" if "neon" in fa.available_backends() else "neon"
+    with pytest.raises(ValueError, match=f"'{lacking}' is not supported by this CPU; choose from .*baseline"):
+        fa.set_backend(lacking)
+
+
+def test_without_compiled_modules_it_warns_once_and_works(tmp_path):
+    shutil.copytree(Path(fa.__file__).parent, tmp_path / "fastact", ignore=shutil.ignore_patterns("*.so", "*.pyd"))
+    code = """
+        import sys, warnings
+        sys.path.insert(0, sys.argv[1])
+        sys.meta_path[:] = [finder for finder in sys.meta_path if "editable" not in repr(finder).lower()]
+        with warnings.catch_warnings(record=True) as caught:
+            import fastact as fa
+        print(len(caught), *fa.available_backends(), fa.get_num_threads(), fa.dense([1, 1], [[1, 1], [1, 1]], 0, "softmax"))
+    """
+    assert run_python(code, str(tmp_path), FASTACT_BACKEND="") == "1 python 1 [0.5 0.5]"
+
+
+@pytest.mark.skipif(not sysconfig.get_config_var("Py_GIL_DISABLED"), reason="needs a free-threaded Python")
+def test_the_gil_stays_off():
+    code = "import sys, fastact as fa; [*map(fa.set_backend, fa.available_backends())]; print(sys._is_gil_enabled())"
+    assert run_python(code) == "False"
+
+
+def test_the_command_prints_a_live_table():
+    lines = run_python("import runpy; runpy.run_module('fastact', run_name='__main__')").splitlines()
+    assert f"backend {fa.get_backend()}, threads" in lines[0]
+    assert len(lines[4:]) == 7
+    assert all(float(line.split()[4]) <= 4 for line in lines[4:])
+
+
+def test_the_stub_is_what_the_catalogue_gives():
+    assert Path(fa.activations.__file__).with_suffix(".pyi").read_text() == write_stubs.source()
+
+
+@pytest.mark.skipif(not write_stubs.TARGET.exists(), reason="needs the source tree")
+def test_a_type_checker_sees_the_real_parameters(tmp_path):
+    pytest.importorskip("mypy")
+    program = tmp_path / "program.py"
+    program.write_text(
+        "import fastact as fa\n"
+        "fa.leaky_relu.backward([1], x=[1], negative_slope=0.2, at_zero=0); fa.softmax([1], temperature=2)\n"
+        "fa.dense([1], [1], 0, fa.gelu); fa.get('elu')([1], alpha=2); fa.diagnose(fa.elu, [[1]])\n"
+        "fa.gelu([1], alpha=2)\n"
+        "fa.gelu([1], approximate='fast')\n"
+    )
+    code = "import sys, mypy.api; print(mypy.api.run(sys.argv[1:])[0])"
+    report = run_python(code, str(program), "--follow-imports=silent", f"--python-executable={sys.executable}")
+    assert [int(line.partition(".py:")[2].split(":")[0]) for line in report.splitlines() if ": error: " in line] == [4, 5]
+
+
+def test_format_1_pickles_still_open():
+    """The file was written once, and is never made again."""
+    stored = pickle.loads((STORED / "format_1.pickle").read_bytes())
+    assert stored["plain"] is fa.gelu
+    assert stored["bound"] == fa.get("hard_tanh", min_val=-2, max_val=[1, 3])
+    assert stored["choice"].parameters == {"approximate": "tanh"}
+    assert stored["derivative"](-1.0) == 0.25
+    assert_same(stored["minmax"]([[2, 30]]), [[0.0, 1.0]])
+    assert_same(stored["zscore"]([[3, 0]]), [[1.0, -2.0]])
+    assert stored["zscore"].labels.tolist() == ["age", "height"]
+    np.testing.assert_allclose(stored["sigmoidal"]([[3, 0]]), np.tanh([[0.5, -1]]))
+    np.testing.assert_allclose(stored["log"].inverse([[0, 1]]), np.expm1([[0, 1]]))
+
+
+def test_a_pickle_from_the_future_asks_for_an_upgrade():
+    with pytest.raises(ValueError, match="format 99"):
+        _stored.load_activation(99, "relu", {})
+    with pytest.raises(ValueError, match="upgrade fastact"):
+        _stored.load_scaler({"version": 99})

@@ -1,0 +1,219 @@
+"""Threads change no bits, respect every limit, and never hang."""
+
+import multiprocessing
+import os
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from importlib.util import find_spec
+from itertools import permutations
+
+import joblib
+import numpy as np
+import pytest
+from threadpoolctl import threadpool_limits
+
+import fastact as fa
+from fastact import preprocessing as pp
+from fastact._settings import cpu_quota
+from tests.support import assert_same_bits, linux_only, needs_compiled, normal, run_python
+
+pytestmark = needs_compiled
+needs_torch = pytest.mark.skipif(find_spec("torch") is None, reason="needs PyTorch")
+needs_openmp = pytest.mark.skipif(
+    os.environ.get("FASTACT_OPENMP") == "0" or sys.platform != "linux" or len(os.sched_getaffinity(0)) < 2,
+    reason="needs OpenMP, Linux and two cores",
+)
+CALLS = [
+    fa.gelu,
+    lambda x: fa.mish.backward(x[:, 1:], x=x[:, :-1]),
+    lambda x: fa.leaky_relu(x.reshape(-1, 10), np.arange(10)),
+    fa.softmax,
+    lambda x: fa.log_softmax(x, 0),
+    lambda x: fa.softmax(x, None),
+    fa.logsumexp,
+    lambda x: pp.zscore(x.reshape(-1, 5)),
+    lambda x: fa.rbf.gaussian(x[:, :3], x[:400, :3]),
+    lambda x: fa.rbf.gaussian.backward(x, x=x[:, :3], centers=x[:700, :3])[1],
+]
+# Prints how many threads fastact has added to the process.
+COUNT_WORKERS = """
+    import os, time, numpy as np, fastact as fa
+    def workers():
+        time.sleep(0.5)  # BLAS's threads spin for a while after they start.
+        before = len(os.listdir("/proc/self/task"))
+        for _ in range(3):
+            fa.gelu(np.ones(10**6))
+        return len(os.listdir("/proc/self/task")) - before
+"""
+
+
+def test_results_do_not_depend_on_the_thread_count(wide_dtype, compiled_backend, rng):
+    x = normal(rng, (1001, 700), wide_dtype)
+    for call in CALLS:
+        fa.set_num_threads(1)
+        serial = call(x)
+        for count in (2, 3):
+            fa.set_num_threads(count)
+            assert_same_bits(call(x), serial)
+
+
+@needs_openmp
+@pytest.mark.parametrize(
+    ("setup", "environment", "expected"),
+    [
+        ("", {"OMP_NUM_THREADS": "2"}, "2 1"),
+        ("", {"OMP_NUM_THREADS": "1"}, "1 0"),
+        ("fa.set_num_threads(1)", {}, "1 0"),
+        ("fa.set_num_threads(2)", {"OMP_NUM_THREADS": "1"}, "2 1"),
+        ("os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])", {}, "1 0"),
+        ("import threadpoolctl; fa.set_num_threads(2); threadpoolctl.threadpool_limits(1)", {}, "1 0"),
+        ("fa._runtime.threads.set_quota(1)", {}, "1 0"),
+    ],
+)
+def test_limits_are_respected(setup, environment, expected):
+    assert run_python(f"{COUNT_WORKERS}\n    {setup}\n    print(fa.get_num_threads(), workers())", **environment) == expected
+
+
+@needs_openmp
+def test_no_thread_starts_while_others_fill_the_cores():
+    code = """
+    import hashlib, threading
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
+    threading.Thread(target=hashlib.pbkdf2_hmac, args=("sha256", b"", b"", 10**9), daemon=True).start()
+    print(workers(), flush=True)
+    os._exit(0)
+    """
+    assert run_python(COUNT_WORKERS + code) == "0"
+
+
+def test_a_limit_from_threadpoolctl_is_temporary():
+    before = fa.get_num_threads()
+    with threadpool_limits(1):
+        assert fa.get_num_threads() == 1
+    assert fa.get_num_threads() == before
+
+
+@pytest.mark.parametrize(
+    ("membership", "files", "cores"),
+    [
+        ("0::/a/b", {"a/cpu.max": "250000 100000", "a/b/cpu.max": "max 100000"}, 2),
+        ("0::/", {"cpu.max": "50000 100000"}, 1),
+        ("5:memory:/a\n4:cpu,cpuacct:/docker/1", {"cpu,cpuacct/cpu.cfs_quota_us": "300000", "cpu,cpuacct/cpu.cfs_period_us": "100000"}, 3),
+        ("4:cpu:/", {"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, 2**16),
+    ],
+)
+def test_cgroup_quotas_are_read(membership, files, cores, tmp_path):
+    for name, text in {"membership": membership, **files}.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text + "\n")
+    assert cpu_quota(str(tmp_path / "membership"), str(tmp_path)) == cores
+
+
+def test_other_python_threads_run_during_a_call():
+    x, seen, done = np.zeros(20_000_000, np.float32), [], threading.Event()
+
+    def watch():
+        while not done.is_set() and not seen:
+            if x[0] != x[-1]:  # True only while a call is half way through.
+                seen.append(True)
+
+    fa.set_num_threads(1)
+    watcher = threading.Thread(target=watch)
+    watcher.start()
+    for _ in range(50):
+        if not seen:
+            fa.softplus(x, out=x)
+    done.set()
+    watcher.join()
+    assert seen
+
+
+def test_eight_threads_call_while_settings_change(rng):
+    x = normal(rng, (750, 700), np.float32)
+    backends, expected = fa.available_backends()[:-1], []
+    for backend in backends:
+        fa.set_backend(backend)
+        expected.append([call(x).tobytes() for call in CALLS[:7]])
+
+    def work(seed):
+        for i in np.random.default_rng(seed).integers(7, size=25):
+            fa.set_num_threads(int(i % 3 + 1))
+            fa.set_backend(backends[i % len(backends)])
+            assert CALLS[i](x).tobytes() in [results[i] for results in expected]
+
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(work, range(8)))
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+@pytest.mark.parametrize("method", [m for m in ("fork", "spawn") if m in multiprocessing.get_all_start_methods()])
+def test_multiprocessing_gives_the_serial_bits(method, rng):
+    parts = list(normal(rng, (3, 500_000)))
+    activation = fa.get("swish", beta=2)
+    expected = list(map(activation, parts))
+    with multiprocessing.get_context(method).Pool(2) as pool:
+        assert_same_bits(pool.map_async(activation, parts).get(120), expected)
+
+
+@pytest.mark.parametrize("kind", ["loky", "threading"])
+def test_joblib_gives_the_serial_bits(kind, rng):
+    parts = list(normal(rng, (3, 500_000)))
+    results = joblib.Parallel(2, backend=kind, timeout=120)(map(joblib.delayed(fa.softmax), parts))
+    assert_same_bits(results, list(map(fa.softmax, parts)))
+
+
+USES = """
+    import os, signal, sys, time, numpy as np
+    def fastact():
+        import fastact
+        time.sleep(0.2)
+        assert all((fastact.relu(np.ones(10**6)) == 1).all() for _ in range(3))
+    def torch():
+        import torch
+        assert torch.ones(10**6).relu().sum() == 10**6
+    def sklearn():
+        from sklearn.cluster import KMeans
+        KMeans(2, n_init=1).fit(np.arange(4000.0).reshape(-1, 2))
+    def fork():
+        if os.fork():
+            sys.exit(os.waitstatus_to_exitcode(os.wait()[1]))
+        signal.alarm(60)
+    for step in sys.argv[1:]:
+        globals()[step]()
+    print("done")
+"""
+
+
+@linux_only
+@pytest.mark.parametrize(
+    "steps",
+    [
+        "fastact fork fastact fork fastact",
+        *(
+            pytest.param(steps, marks=needs_torch)
+            for steps in (
+                "torch fork fastact",
+                "fastact fork torch fastact",
+                *(" ".join(order) + " fork fastact torch" for order in permutations(["fastact", "torch", "sklearn"])),
+            )
+        ),
+    ],
+)
+def test_no_order_of_use_and_fork_hangs(steps):
+    assert run_python(USES, *steps.split()) == "done"
+
+
+@needs_torch
+def test_workers_follow_the_callers_flush_to_zero_and_leave_it_alone():
+    code = """
+        import time, numpy as np, torch, fastact as fa
+        x = np.full(4 * 10**6, -95, np.float32)
+        for flush in (False, True, False):
+            time.sleep(0.3)
+            flush = torch.set_flush_denormal(flush) and flush
+            zeros = np.mean([fa.sigmoid(x).view(np.int32) == 0 for _ in range(3)])
+            assert zeros == flush and (np.float32(1e-30) * np.float32(1e-10)).view(np.int32).astype(bool) != flush
+        print("done")
+    """
+    assert run_python(code) == "done"
