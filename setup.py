@@ -39,6 +39,8 @@ COMMON_FLAGS = (
     if MSVC
     else ["-std=c++17", "-O2", "-g0", "-fvisibility=hidden", "-ffp-contract=off", "-fno-math-errno", "-Wno-psabi"]
 )
+# On x86, GCC leaves independent chains of arithmetic apart unless asked to interleave them.
+SCHEDULING_FLAGS = ["-fschedule-insns", "-fsched-pressure"]
 
 
 def instruction_sets() -> dict[str, list[str]]:
@@ -118,21 +120,25 @@ class BuildExtensions(build_ext):
         if self.wants_openmp():
             threads.extra_compile_args.append("/openmp" if MSVC else "-fopenmp")
             threads.extra_link_args += [] if MSVC else ["-fopenmp"]
+        if not MSVC and self.compiles("", SCHEDULING_FLAGS):
+            for extension in self.extensions:
+                extension.extra_compile_args += SCHEDULING_FLAGS if "._kernels." in extension.name else []
         super().build_extensions()
+
+    def compiles(self, code: str, flags: list[str]) -> bool:
+        probe = Path(self.build_temp, "probe.cpp")
+        probe.write_text(code)
+        try:
+            self.compiler.compile([str(probe)], output_dir=self.build_temp, extra_postargs=flags)
+        except CCompilerError:
+            return False
+        return True
 
     def wants_openmp(self) -> bool:
         if "FASTACT_OPENMP" in os.environ:
             return os.environ["FASTACT_OPENMP"] != "0"
-        if MSVC or PLATFORM.startswith("macosx"):
-            return MSVC  # On macOS, a second OpenMP runtime in the process aborts it.
-        probe = Path(self.build_temp, "openmp_probe.cpp")
-        probe.write_text("#include <omp.h>\nint threads() { return omp_get_max_threads(); }\n")
-        try:
-            self.compiler.compile([str(probe)], output_dir=self.build_temp, extra_postargs=["-fopenmp"])
-        except CCompilerError:
-            self.warn("this compiler has no OpenMP, so fastact will use one thread")
-            return False
-        return True
+        # On macOS, a second OpenMP runtime in the process aborts it.
+        return MSVC or (not PLATFORM.startswith("macosx") and self.compiles("#include <omp.h>\n", ["-fopenmp"]))
 
     def build_extension(self, extension: Extension) -> None:
         (original,) = extension.sources

@@ -57,9 +57,8 @@ def working_dtype(dtype: DType) -> DType:
 def is_extreme(value: float | Array) -> bool:
     """Whether a parameter is too far from 1 for float32 arithmetic to keep its intermediates in range."""
     if isinstance(value, float):
-        return 0 < abs(value) < 2**-24 or 2**24 < abs(value) < math.inf
-    size = np.abs(value if value.itemsize > 2 else value.astype(FLOAT32))
-    return bool((((size > 0) & (size < 2**-24)) | ((size > 2**24) & (size < math.inf))).any())
+        return abs(math.frexp(value)[1]) > 24
+    return bool(np.count_nonzero(np.abs(np.frexp(value)[1]) > 24))
 
 
 def check_dtype(dtype: Any) -> DType:

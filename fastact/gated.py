@@ -43,10 +43,14 @@ def _halves(x: Array, axis: int) -> tuple[Array, Array]:
     return x[(*before, slice(half))], x[(*before, slice(half, None))]
 
 
+def _times_sigmoid(gate: Array, value: Array, *, out: Array | None = None) -> Any:
+    return evaluate("sigmoid", {"half of x": gate, "its other half": value}, {}, out=out)
+
+
 def _glu(x: ArrayLike, axis: int = -1, *, out: Array | None = None) -> Any:
     """The first half of x along `axis`, times the sigmoid of the second half (Dauphin et al., 2017)."""
     value, gate = _halves(_containers.unwrap("x", x), axis)
-    result = evaluate("sigmoid", {"half of x": gate, "other half": value}, {}, out=out)
+    result = _sigmoid_gated(gate, value) if out is None else _sigmoid_gated(gate, value, out=out)
     return _containers.rewrap(x, result) if out is None else out
 
 
@@ -108,6 +112,7 @@ def _geglu_backward(
     return _gradients(_gelu_formula(approximate), dy, gate, value)
 
 
+_sigmoid_gated = with_shortcut(GatedCall, _times_sigmoid, "sigmoid")
 glu: Glu = with_backward("glu", _glu, _glu_backward)
 swiglu: SwiGlu = with_backward(
     "swiglu", with_shortcut(GatedCall, _swiglu, "silu"), with_shortcut(GatedCall, _swiglu_backward, "silu", True)

@@ -171,4 +171,4 @@ def _logsumexp_backward(dy: ArrayLike, *, x: ArrayLike, axis: Axis = None, where
     return _containers.rewrap(x, result)
 
 
-logsumexp: LogSumExp = with_backward("logsumexp", _logsumexp, _logsumexp_backward)
+logsumexp: LogSumExp = with_backward("logsumexp", with_shortcut(RowCall, _logsumexp, "logsumexp"), _logsumexp_backward)

@@ -16,6 +16,7 @@ TARGET = Path(__file__).parents[1] / "fastact" / "_kernels" / "coefficients.pxd"
 PRECISIONS = (24, 53)
 NODES = 96
 ROUNDS = 12
+MILLS_SLOPE = 2.506591796875  # a short number near sqrt(2 pi), the true slope far out
 
 Function = Callable[[mpf], mpf]
 
@@ -73,10 +74,10 @@ FITS = (
     ),
     Fit(
         "mills_remainder",
-        "w in exp(-v**2/2) / Phi(-v) = 2 + 2.5 v - v w, from 0 to where GELU underflows",
-        lambda t: (2 + 2.5 * t - inverse_mills(t)) / t,
+        "w in exp(-v**2/2) / Phi(-v) = 2 + c v - v w, with c = mills_slope(), from 0 to where GELU underflows",
+        lambda t: (2 + MILLS_SLOPE * t - inverse_mills(t)) / t,
         lambda t: t / inverse_mills(t),
-        0, (14.6, 38.8), (4, 9), (4, 9),
+        0, (14.6, 38.8), (3, 9), (4, 9),
     ),
 )  # fmt: skip
 
@@ -104,27 +105,30 @@ def fit(spec: Fit, precision: int) -> tuple[list[mpf], list[mpf]]:
     nodes = [spec.low + (spec.high[precision] - spec.low) * share for share in shares]
     values, weights = [spec.target(x) for x in nodes], [spec.weight(x) for x in nodes]
     columns = [[x**j for x in nodes] for j in range(terms)]
-    columns += [[-y * x ** (j + 1) for x, y in zip(nodes, values, strict=True)] for j in range(extra)]
+    columns += [[-y * x**j for x, y in zip(nodes, values, strict=True)] for j in range(extra)]
+    # The denominator leads with 1, which saves a multiplication.
+    leading = [y * x**extra for x, y in zip(nodes, values, strict=True)]
 
     emphasis, denominators = [mpf(1)] * NODES, [mpf(1)] * NODES
     for round_number in range(ROUNDS):
         squares = [emphasis[i] * (weights[i] / denominators[i]) ** 2 for i in range(NODES)]
         weighted = [[c * s for c, s in zip(column, squares, strict=True)] for column in columns]
         matrix = mp.matrix([[mp.fdot(row, column) for column in columns] for row in weighted])
-        right = mp.matrix([mp.fdot(row, values) for row in weighted])
+        right = mp.matrix([mp.fdot(row, leading) for row in weighted])
         solution = list(mp.lu_solve(matrix, right))
-        denominators = [mp.polyval([1, *solution[terms:]][::-1], x) for x in nodes]
+        denominators = [mp.polyval([*solution[terms:], 1][::-1], x) for x in nodes]
         if round_number >= 3:  # The denominator has settled by now.
             for i, x in enumerate(nodes):
                 error = mp.polyval(solution[:terms][::-1], x) / denominators[i] - values[i]
                 emphasis[i] *= abs(error) * weights[i]
     solution = solve_rounded(matrix, right, PRECISIONS[precision])
-    return solution[:terms], [mpf(1), *solution[terms:]]
+    return solution[:terms], [*solution[terms:], mpf(1)]
 
 
 def horner(variable: str, coefficients: list[mpf], argument: str = "v") -> list[str]:
     top, *rest = (repr(float(c)) for c in reversed(coefficients))
-    return [f"{variable} = {top}", *(f"{variable} = fma({variable}, {argument}, {c})" for c in rest)]
+    start = f"{argument} + {rest.pop(0)}" if coefficients[-1] == 1 else top
+    return [f"{variable} = {start}", *(f"{variable} = fma({variable}, {argument}, {c})" for c in rest)]
 
 
 def polynomial(coefficients: list[mpf]) -> list[str]:
@@ -163,10 +167,9 @@ def constant_sources() -> list[str]:
         "ln2": (mp.ln2, (15, 40)),
         "cubic_offset": (1 / cubic, (18, 44)),
         "cubic_period": (mp.ln2 / cubic_factor, (15, 40)),
-        "cubic_factor": (cubic_factor, PRECISIONS),
         "selu_floor": (mpf("1.0507009873554805") * mpf("1.6732632423543772"), PRECISIONS),
     }
-    sources = []
+    sources = [constant_source("cubic_factor", [cubic_factor] * 2), constant_source("mills_slope", [mpf(MILLS_SLOPE)] * 2)]
     for name, (value, lengths) in split.items():
         highs = [rounded(+value, bits) for bits in lengths]
         sources.append(constant_source(f"{name}_high", highs))

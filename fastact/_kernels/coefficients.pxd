@@ -3,6 +3,14 @@
 from fastact._kernels.vector cimport SINGLE, by_precision, fma, vector
 
 
+cdef inline vector cubic_factor() noexcept nogil:
+    return by_precision(0.07135481387376785, 0.07135481627260025)
+
+
+cdef inline vector mills_slope() noexcept nogil:
+    return by_precision(2.506591796875, 2.506591796875)
+
+
 cdef inline vector ln2_high() noexcept nogil:
     return by_precision(0.693145751953125, 0.6931471805601177)
 
@@ -25,14 +33,6 @@ cdef inline vector cubic_period_high() noexcept nogil:
 
 cdef inline vector cubic_period_low() noexcept nogil:
     return by_precision(0.0002238405286334455, -4.9373498940974755e-12)
-
-
-cdef inline vector cubic_factor_high() noexcept nogil:
-    return by_precision(0.07135481387376785, 0.07135481627260025)
-
-
-cdef inline vector cubic_factor_low() noexcept nogil:
-    return by_precision(2.3988324659995897e-09, -6.175149918155315e-19)
 
 
 cdef inline vector selu_floor_high() noexcept nogil:
@@ -136,38 +136,35 @@ cdef inline vector tanh_remainder(vector v) noexcept nogil:
 
 
 cdef inline vector mills_remainder(vector v) noexcept nogil:
-    """w in exp(-v**2/2) / Phi(-v) = 2 + 2.5 v - v w, from 0 to where GELU underflows."""
+    """w in exp(-v**2/2) / Phi(-v) = 2 + c v - v w, with c = mills_slope(), from 0 to where GELU underflows."""
     cdef vector p, q
     if SINGLE:
-        p = -5.403567411121912e-05
-        p = fma(p, v, 0.015827517956495285)
-        p = fma(p, v, 0.1393532156944275)
-        p = fma(p, v, 0.5185613632202148)
-        p = fma(p, v, 0.9042302966117859)
-        q = 0.008188708685338497
-        q = fma(q, v, 0.08100060373544693)
-        q = fma(q, v, 0.3657258152961731)
-        q = fma(q, v, 0.8756539821624756)
-        q = fma(q, v, 1.0)
+        p = 1.9977041482925415
+        p = fma(p, v, 17.701616287231445)
+        p = fma(p, v, 66.32074737548828)
+        p = fma(p, v, 117.20445251464844)
+        q = v + 10.083041191101074
+        q = fma(q, v, 46.086631774902344)
+        q = fma(q, v, 111.41691589355469)
+        q = fma(q, v, 128.6797332763672)
     else:
-        p = -1.827792898054292e-08
-        p = fma(p, v, 5.023285644378432e-06)
-        p = fma(p, v, 0.00013501902045831308)
-        p = fma(p, v, 0.0017150547150424644)
-        p = fma(p, v, 0.013563649087859446)
-        p = fma(p, v, 0.07291676349681443)
-        p = fma(p, v, 0.2729621800321185)
-        p = fma(p, v, 0.69807129117885)
-        p = fma(p, v, 1.127459365017788)
-        p = fma(p, v, 0.9042308783942824)
-        q = 2.7575696507523257e-06
-        q = fma(q, v, 7.420538358661576e-05)
-        q = fma(q, v, 0.000977561222445217)
-        q = fma(q, v, 0.00815633676550609)
-        q = fma(q, v, 0.04714128454104325)
-        q = fma(q, v, 0.19506368346922148)
-        q = fma(q, v, 0.5779269411093559)
-        q = fma(q, v, 1.187069749429616)
-        q = fma(q, v, 1.5490500747340223)
-        q = fma(q, v, 1.0)
+        p = -3.6477763695182014e-05
+        p = fma(p, v, 1.9990184282665937)
+        p = fma(p, v, 51.29807827991249)
+        p = fma(p, v, 641.4016320149346)
+        p = fma(p, v, 5030.953145246684)
+        p = fma(p, v, 26905.81075431159)
+        p = fma(p, v, 100355.31589332623)
+        p = fma(p, v, 255947.79143480113)
+        p = fma(p, v, 412495.1595932922)
+        p = fma(p, v, 330237.8938008843)
+        q = v + 26.908818667882855
+        q = fma(q, v, 354.47995723837533)
+        q = fma(q, v, 2957.5566091709743)
+        q = fma(q, v, 17093.48818703347)
+        q = fma(q, v, 70729.06362303751)
+        q = fma(q, v, 209549.7846967011)
+        q = fma(q, v, 430411.2908187614)
+        q = fma(q, v, 561650.3740402766)
+        q = fma(q, v, 362571.00615468353)
     return p / q

@@ -19,7 +19,7 @@ cdef double SHRINK = 2.0 ** -48
 
 
 cdef struct State:
-    vector low
+    vector depth  # minus the lowest value, so that both ends are maxima
     vector high
     vector count
     vector center  # a shrunken sum until pass 0 is settled
@@ -34,13 +34,13 @@ cdef inline vector entry(const Tile* tile, int group, Py_ssize_t step) noexcept 
 
 cdef inline vector unit_of(const State* state) noexcept nogil:
     """A power of two that brings the line's largest magnitude near 1."""
-    return scale(1.0, -exponent(clip(at_least(state.high, -state.low), 1e-300, 1e300)))
+    return scale(1.0, -exponent(clip(at_least(state.high, state.depth), 1e-300, 1e300)))
 
 
 cdef inline void merge_extent(void* shared, const void* other) noexcept nogil:
     cdef State* state = <State*>shared
     cdef const State* part = <const State*>other
-    state.low = at_most(state.low, part.low)
+    state.depth = at_least(state.depth, part.depth)
     state.high = at_least(state.high, part.high)
     state.count = state.count + part.count
     state.center = state.center + part.center
@@ -59,7 +59,7 @@ cdef inline void find_extent(
     cdef vector low = INFINITY, high = -INFINITY, count = 0.0, total = 0.0, shrink = SHRINK, x
     cdef Py_ssize_t step
     if begin > 0:
-        low, high, count, total = state.low, state.high, state.count, state.center
+        low, high, count, total = -state.depth, state.high, state.count, state.center
     for step in range(begin, end):
         x = entry(tile, group, step)
         prefetch_next(tile, &tile.values, group, step)
@@ -68,7 +68,7 @@ cdef inline void find_extent(
         if tile.reduction == MOMENTS:
             count = select(x == x, count + 1.0, count)
             total = select(x == x, fma(x, shrink, total), total)
-    state.low, state.high, state.count, state.center = low, high, count, total
+    state.depth, state.high, state.count, state.center = -low, high, count, total
 
 
 cdef inline void sum_deviations(
@@ -91,28 +91,27 @@ cdef inline void sum_deviations(
     state.drift, state.squares = drift, squares
 
 
-cdef inline void settle_extent(const Tile* tile, void* shared) noexcept nogil:
-    cdef State* state = <State*>shared
+cdef inline void settle_extent(const Tile* tile, State* first) noexcept nogil:
     cdef vector shrink = SHRINK
-    state.low = -line_max(tile, -state.low)
-    state.high = line_max(tile, state.high)
-    state.count = line_sum(tile, state.count)
-    state.center = clip(line_sum(tile, state.center) / state.count / shrink, state.low, state.high)
-
-
-cdef inline void settle_deviations(const Tile* tile, void* shared) noexcept nogil:
-    cdef State* state = <State*>shared
-    state.drift = line_sum(tile, state.drift)
-    state.squares.high = line_sum(tile, state.squares.high + state.squares.low)
+    cdef State* state
+    cdef int group
+    fold_lines(tile, &first.depth, False)
+    fold_lines(tile, &first.high, False)
+    if tile.reduction == MOMENTS:
+        fold_lines(tile, &first.count, True)
+        fold_lines(tile, &first.center, True)
+        for group in range(tile.groups):
+            state = <State*>in_group(first, group)
+            state.center = clip(state.center / state.count / shrink, -state.depth, state.high)
 
 
 cdef inline void write_statistics(const Tile* tile, int group, const State* state) noexcept nogil:
     cdef vector shift, variance, mean
-    put_per_line(tile, group, 0, state.low)
+    put_per_line(tile, group, 0, -state.depth)
     put_per_line(tile, group, 1, state.high)
     if tile.reduction == MOMENTS:
         shift = state.drift / state.count
-        variance = at_least(fnma(shift, shift, state.squares.high / state.count), 0.0)
+        variance = at_least(fnma(shift, shift, (state.squares.high + state.squares.low) / state.count), 0.0)
         put_per_line(tile, group, 2, state.count)
         shift = shift / unit_of(state)
         mean = state.center + shift
@@ -127,16 +126,21 @@ cdef void sweep(const Tile* tile, int number, void* states) noexcept nogil:
         visit_all(tile, find_extent, states)
     elif number == 2:
         for group in range(tile.groups):
-            write_statistics(tile, group, <State*>(<char*>states + group * STATE_BYTES))
+            write_statistics(tile, group, <State*>in_group(states, group))
     elif tile.reduction == MOMENTS:
         visit_all(tile, sum_deviations, states)
 
 
 cdef void combine(const Tile* tile, int number, void* states, int segments) noexcept nogil:
     if number == 0:
-        combine_all(tile, merge_extent, settle_extent, states, segments)
+        merge_segments(tile, merge_extent, states, segments)
+        settle_extent(tile, <State*>states)
+        share_with_segments(tile, states, segments)
     elif tile.reduction == MOMENTS:
-        combine_all(tile, merge_deviations, settle_deviations, states, segments)
+        merge_segments(tile, merge_deviations, states, segments)
+        fold_lines(tile, &(<State*>states).drift, True)
+        fold_lines(tile, &(<State*>states).squares.high, True)
+        fold_lines(tile, &(<State*>states).squares.low, True)
 
 
 cdef void plan_folding(void* folding, int span, int pitch) noexcept nogil:

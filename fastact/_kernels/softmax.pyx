@@ -75,8 +75,8 @@ cdef inline void sum_terms(const Tile* tile, int group, Py_ssize_t begin, Py_ssi
         term = term_of(tile, entry(tile, group, step, count), top)
         total = plus(total, term)
         prefetch_next(tile, &tile.values, group, step)
-        prefetch_next(tile, &tile.out, group, step)
         if keeps_terms(tile):
+            prefetch_next(tile, &tile.out, group, step)
             put(tile, group, step, count, term)
     accumulate(&state.total, total, begin)
 
@@ -132,7 +132,8 @@ cdef inline void write_softmax(
             term = state.total.high  # A sum of one term is that term.
         else:
             term = term_of(tile, entry(tile, group, step, count), state.top)
-        prefetch_again(tile, &tile.out, group, step)
+        if tile.is_large or not keeps_terms(tile):
+            prefetch_next(tile, &tile.out, group, step)
         put(tile, group, step, count, unless_masked(tile, group, step, count, term * inverse, 0.0))
 
 
@@ -199,7 +200,7 @@ cdef void sweep(const Tile* tile, int number, void* states) noexcept nogil:
         visit_all(tile, write_log_softmax, states)
     else:
         for group in range(tile.groups):
-            state = <State*>(<char*>states + group * STATE_BYTES)
+            state = <State*>in_group(states, group)
             put_per_line(tile, group, 0, state.top + state.outcome)
 
 
@@ -216,36 +217,36 @@ cdef inline void merge_total_and_ties(void* state, const void* other) noexcept n
     (<State*>state).ties = merged((<State*>state).ties, (<const State*>other).ties)
 
 
-cdef inline void settle_top(const Tile* tile, void* state) noexcept nogil:
-    (<State*>state).top = line_max(tile, (<State*>state).top)
-
-
-cdef inline void settle_total(const Tile* tile, void* shared) noexcept nogil:
-    cdef State* state = <State*>shared
-    state.outcome = line_sum(tile, state.total.high + state.total.low)
-
-
-cdef inline void settle_inverse(const Tile* tile, void* state) noexcept nogil:
-    settle_total(tile, state)
-    (<State*>state).outcome = 1.0 / (<State*>state).outcome
-
-
-cdef inline void settle_log(const Tile* tile, void* shared) noexcept nogil:
-    cdef State* state = <State*>shared
-    settle_total(tile, state)
-    state.outcome = log_of_sum(line_sum(tile, state.ties.high), state.outcome)
+cdef inline void settle_sums(const Tile* tile, State* first) noexcept nogil:
+    """Leaves in `outcome` what the last pass needs: the sum, its inverse or its logarithm."""
+    cdef State* state
+    cdef int groups = tile.groups, group
+    for group in range(groups):
+        state = <State*>in_group(first, group)
+        state.outcome = state.total.high + state.total.low
+    fold_lines(tile, &first.outcome, True)
+    if tile.reduction == SOFTMAX:
+        for group in range(groups):
+            state = <State*>in_group(first, group)
+            state.outcome = 1.0 / state.outcome
+    elif not is_backward(tile):
+        fold_lines(tile, &first.ties.high, True)
+        for group in range(groups):
+            state = <State*>in_group(first, group)
+            state.outcome = log_of_sum(state.ties.high, state.outcome)
 
 
 cdef void combine(const Tile* tile, int number, void* states, int segments) noexcept nogil:
-    if number == 0:
-        if not is_backward(tile):
-            combine_all(tile, merge_top, settle_top, states, segments)
-    elif is_backward(tile):
-        combine_all(tile, merge_total, settle_total, states, segments)
-    elif tile.reduction == SOFTMAX:
-        combine_all(tile, merge_total, settle_inverse, states, segments)
-    else:
-        combine_all(tile, merge_total_and_ties, settle_log, states, segments)
+    if number == 1:
+        if tile.reduction == SOFTMAX or is_backward(tile):
+            merge_segments(tile, merge_total, states, segments)
+        else:
+            merge_segments(tile, merge_total_and_ties, states, segments)
+        settle_sums(tile, <State*>states)
+    elif not is_backward(tile):
+        merge_segments(tile, merge_top, states, segments)
+        fold_lines(tile, &(<State*>states).top, False)
+    share_with_segments(tile, states, segments)
 
 
 cdef void plan_folding(void* folding, int span, int pitch) noexcept nogil:

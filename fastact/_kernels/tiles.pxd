@@ -11,6 +11,7 @@ from fastact._kernels.vector cimport *
 cdef struct Folding:
     real position[32]
     int levels
+    bint needs_spreading  # whether only the first lane of a line ends up with the outcome
     lane_index partner[5][32]
     real has_partner[5][32]
     lane_index first_of_line[32]
@@ -23,15 +24,15 @@ cdef struct Sum:
 
 ctypedef void (*Visit)(const Tile* tile, int group, Py_ssize_t begin, Py_ssize_t end, void* state) noexcept nogil
 ctypedef void (*Merge)(void* state, const void* other) noexcept nogil
-ctypedef void (*Settle)(const Tile* tile, void* state) noexcept nogil
 
 
 cdef inline void plan_lines(Folding* plan, int span, int pitch) noexcept nogil:
-    cdef int lane = 0, first = 0, entry = 0, column = 0, level, lines = 0
+    cdef int lane = 0, first = 0, entry = 0, column = 0, level, partner, lines = 0
     cdef bint paired
     plan.levels = 0
     while (1 << plan.levels) < span:
         plan.levels += 1
+    plan.needs_spreading = span != 1 << plan.levels
     for lane in range(LANES):
         plan.position[lane] = lane
         plan.compact[lane] = 0
@@ -40,8 +41,10 @@ cdef inline void plan_lines(Folding* plan, int span, int pitch) noexcept nogil:
             plan.compact[lines] = lane
             lines += 1
         for level in range(plan.levels):
-            paired = entry + (1 << level) < span and lane + (pitch << level) < LANES
-            plan.partner[level][lane] = lane + (pitch << level) if paired else lane
+            # If the span is a power of two, partners swap, and every lane gets the outcome.
+            partner = entry + (1 << level) if plan.needs_spreading else entry ^ (1 << level)
+            paired = partner < span and first + partner * pitch + column < LANES
+            plan.partner[level][lane] = first + partner * pitch + column if paired else lane
             plan.has_partner[level][lane] = paired
         column += 1
         if column == pitch:
@@ -50,29 +53,37 @@ cdef inline void plan_lines(Folding* plan, int span, int pitch) noexcept nogil:
                 entry, first = 0, lane + 1
 
 
-cdef inline vector line_max(const Tile* tile, vector v) noexcept nogil:
-    """Gives every lane the largest value of its line."""
-    cdef const Folding* plan = <const Folding*>tile.folding
-    cdef int level
-    if tile.span == 1:
-        return v
-    if tile.span == LANES:
-        return max_of_lanes(v)
-    for level in range(plan.levels):
-        v = at_least(v, permute(v, plan.partner[level]))
-    return permute(v, plan.first_of_line)
+cdef inline vector* in_group(void* first, int group) noexcept nogil:
+    """From a place in the first group's state to the same place in another's."""
+    return <vector*>(<char*>first + group * STATE_BYTES)
 
 
-cdef inline vector line_sum(const Tile* tile, vector v) noexcept nogil:
+cdef inline void fold_lines(const Tile* tile, vector* first, bint is_sum) noexcept nogil:
+    """Gives every lane of a state's field the sum, or the maximum, over its line. Groups are the inner loop,
+    as they do not wait for each other."""
     cdef const Folding* plan = <const Folding*>tile.folding
-    cdef int level
-    if tile.span == 1:
-        return v
+    cdef int groups = tile.groups, group, level
+    cdef vector v, partners, weights
     if tile.span == LANES:
-        return sum_of_lanes(v)
+        for group in range(groups):
+            v = in_group(first, group)[0]
+            if is_sum:
+                in_group(first, group)[0] = sum_of_lanes(v)
+            else:
+                in_group(first, group)[0] = max_of_lanes(v)
+        return
     for level in range(plan.levels):
-        v = fma(permute(v, plan.partner[level]), load(plan.has_partner[level]), v)
-    return permute(v, plan.first_of_line)
+        partners, weights = load(plan.partner[level]), load(plan.has_partner[level])
+        for group in range(groups):
+            v = in_group(first, group)[0]
+            if is_sum:
+                in_group(first, group)[0] = fma(permute(v, partners), weights, v)
+            else:
+                in_group(first, group)[0] = at_least(v, permute(v, partners))
+    if plan.needs_spreading:
+        partners = load(plan.first_of_line)
+        for group in range(groups):
+            in_group(first, group)[0] = permute(in_group(first, group)[0], partners)
 
 
 cdef inline Sum empty_sum() noexcept nogil:
@@ -120,7 +131,7 @@ cdef inline void put(const Tile* tile, int group, Py_ssize_t step, int count, ve
 cdef inline void put_per_line(const Tile* tile, int group, int plane, vector v) noexcept nogil:
     """Writes one value for each line; the output's steps are planes of such values."""
     cdef int count = tile.last_group_count if group == tile.groups - 1 else tile.count
-    put(tile, group, plane, count // tile.span, permute(v, (<const Folding*>tile.folding).compact))
+    put(tile, group, plane, count // tile.span, permute(v, load((<const Folding*>tile.folding).compact)))
 
 
 cdef inline vector unless_masked(
@@ -159,7 +170,7 @@ cdef inline void visit_blocks(const Tile* tile, Visit visit, void* state) noexce
     while begin < tile.steps:
         end = min(begin + tile.block, tile.steps)
         for group in range(tile.groups):
-            visit(tile, group, begin, end, <char*>state + group * STATE_BYTES)
+            visit(tile, group, begin, end, in_group(state, group))
         begin = end
 
 
@@ -175,6 +186,9 @@ cdef inline void visit_shapes(Tile* tile, Visit visit, void* state) noexcept nog
         visit_blocks(tile, visit, state)
     elif tile.last_group_count == LANES and tile.last_step_count == LANES:
         tile.count = tile.last_group_count = tile.last_step_count = LANES
+        visit_blocks(tile, visit, state)
+    elif tile.count == LANES and tile.last_step_count == LANES:
+        tile.count = tile.last_step_count = LANES
         visit_blocks(tile, visit, state)
     else:
         visit_blocks(tile, visit, state)
@@ -194,15 +208,14 @@ cdef inline void visit_all(const Tile* shared, Visit visit, void* state) noexcep
         visit_shapes(&tile, visit, state)
 
 
-cdef inline void combine_all(const Tile* shared, Merge merge, Settle settle, void* states, int segments) noexcept nogil:
-    cdef Tile tile = shared[0]
-    cdef Py_ssize_t size = tile.groups * STATE_BYTES
+cdef inline void merge_segments(const Tile* tile, Merge merge, void* states, int segments) noexcept nogil:
     cdef int group, segment
-    cdef char* state
-    for group in range(tile.groups):
-        state = <char*>states + group * STATE_BYTES
-        for segment in range(1, segments):
-            merge(state, state + segment * size)
-        settle(&tile, state)
     for segment in range(1, segments):
-        memcpy(<char*>states + segment * size, states, size)
+        for group in range(tile.groups):
+            merge(in_group(states, group), in_group(states, segment * tile.groups + group))
+
+
+cdef inline void share_with_segments(const Tile* tile, void* states, int segments) noexcept nogil:
+    cdef int segment
+    for segment in range(1, segments):
+        memcpy(in_group(states, segment * tile.groups), states, tile.groups * STATE_BYTES)

@@ -36,8 +36,9 @@ cdef extern from "simd/vector.hpp" namespace "simd" nogil:
     vector scale(vector v, vector k)
     vector exponent(vector v)
 
-    # Only for vectors of two registers. Lane i of a permutation is lane source[i] of v.
-    vector permute(vector v, const lane_index* source)
+    # Only for vectors of two registers. Lane i of a permutation is lane source[i] of v,
+    # where `source` was loaded from an array of lane_index.
+    vector permute(vector v, vector source)
     vector sum_of_lanes(vector v)
     vector max_of_lanes(vector v)
 

@@ -4,7 +4,7 @@ cimport numpy as cnp
 from cpython.dict cimport PyDict_GetItem
 from cpython.ref cimport PyObject
 
-from fastact._kernels.interface cimport ABSENT, FLOAT32, FLOAT64, Reduction, Storage
+from fastact._kernels.interface cimport ABSENT, FLOAT32, FLOAT64, LOGSUMEXP, Reduction, Storage
 from fastact._runtime.arrays cimport plain_float_storage, same_or_apart, storage_of
 from fastact._runtime.dispatch cimport compiled_calls_allowed
 from fastact._runtime.elementwise cimport Formula, apply_in_place, apply_plain, apply_to_number
@@ -138,8 +138,14 @@ cdef inline bint is_rows(object value) noexcept:
     return cnp.PyArray_IS_C_CONTIGUOUS(<cnp.ndarray>value) and cnp.PyArray_SIZE(<cnp.ndarray>value) > 0
 
 
+cdef inline bint is_last_axis(object axis, cnp.ndarray array) except -1:
+    if axis is None:
+        return array.ndim == 1
+    return type(axis) is int and (axis == -1 or axis == array.ndim - 1)
+
+
 cdef class RowCall:
-    """f(x, axis=-1, *, out=None), or backward f(dy, *, y, axis=-1, out=None), along the last axis."""
+    """The softmax family along the last axis: f(x, axis, *, temperature, out), or f(dy, *, y, ...)."""
 
     cdef Reduction reduction
     cdef bint is_backward
@@ -148,35 +154,42 @@ cdef class RowCall:
         self.reduction, self.is_backward = REDUCTIONS[name], name.endswith("backward")
 
     def __call__(self, *arguments, **keywords):
-        cdef cnp.ndarray values, gradient = None, result
-        cdef Py_ssize_t known = self.is_backward
-        if not (compiled_calls_allowed() and 1 <= len(arguments) <= 2 - self.is_backward):
-            return self._call(*arguments, **keywords)
-        x, axis, out = arguments[0], -1, None
-        if len(arguments) == 2:
-            axis = arguments[1]
-        elif "axis" in keywords:
-            axis, known = keywords["axis"], known + 1
-        if keywords:
-            out = keyword(keywords, "out")
+        result = None
+        if compiled_calls_allowed() and 1 <= len(arguments) <= 2 - self.is_backward:
+            result = self.attempt(arguments, keywords)
+        return self._call(*arguments, **keywords) if result is None else result
+
+    cdef object attempt(self, tuple arguments, dict keywords):
+        x, dy, out, temperature = arguments[0], None, None, 1.0
+        axis = arguments[1] if len(arguments) == 2 else None if self.reduction == LOGSUMEXP else -1
         if self.is_backward:
-            x = keyword(keywords, "y")
-        if len(keywords) != known + (out is not None) or plain_float_storage(x) == ABSENT or not is_rows(x):
-            return self._call(*arguments, **keywords)
-        values = x
-        if type(axis) is not int or (axis != -1 and axis != values.ndim - 1) or not is_plain_output(out, values):
-            return self._call(*arguments, **keywords)
-        if self.is_backward:
-            if not (is_like(arguments[0], values) and is_rows(arguments[0])):
-                return self._call(*arguments, **keywords)
-            gradient = arguments[0]
-        result = out
+            x, dy = None, x
+        for name, value in keywords.items():
+            if name == "axis" and len(arguments) == 1:
+                axis = value
+            elif name == "y" and self.is_backward:
+                x = value
+            elif name == "out" and self.reduction != LOGSUMEXP:
+                out = value
+            elif name == "temperature" and self.reduction != LOGSUMEXP:
+                temperature = value
+            else:
+                return None
+        if plain_float_storage(x) == ABSENT or not is_rows(x) or not is_last_axis(axis, x):
+            return None
+        if type(temperature) is not float or not 1e-7 < <double>temperature < 1e7:
+            return None
+        if self.is_backward and not (is_like(dy, x) and is_rows(dy)):
+            return None
+        cdef cnp.ndarray values = x
         if out is None:
-            result = new_array(values.ndim, values.shape, values.descr, False)
-        elif not (is_rows(out) and same_or_apart(values, out) and (gradient is None or same_or_apart(gradient, out))):
-            return self._call(*arguments, **keywords)
-        reduce_rows(self.reduction, result, values, gradient)
-        return result
+            out = new_array(values.ndim - (self.reduction == LOGSUMEXP), values.shape, values.descr, False)
+        elif not (is_plain_output(out, x) and is_rows(out) and same_or_apart(x, out)):
+            return None
+        elif dy is not None and not same_or_apart(dy, out):
+            return None
+        reduce_rows(self.reduction, out, values, dy, temperature)
+        return out if (<cnp.ndarray>out).ndim else out[()]
 
 
 cdef class DenseCall:

@@ -235,11 +235,13 @@ def reduce(str name, cnp.ndarray out, cnp.ndarray values, cnp.ndarray gradient, 
     run(&job, cnp.PyArray_SIZE(values))
 
 
-cdef int reduce_rows(Reduction reduction, cnp.ndarray out, cnp.ndarray values, cnp.ndarray gradient) except -1:
+cdef int reduce_rows(
+    Reduction reduction, cnp.ndarray out, cnp.ndarray values, cnp.ndarray gradient, double temperature
+) except -1:
     """The softmax family along the last axis of C-contiguous arrays of one type that are not empty."""
     cdef Job job
     cdef int i
-    job.model.reduction, job.model.temperature = reduction, 1
+    job.model.reduction, job.model.temperature, job.plane_stride = reduction, temperature, 0
     set_grid(&job.model.out, out)
     set_grid(&job.model.values, values)
     set_grid(&job.model.gradient, gradient)
@@ -249,5 +251,5 @@ cdef int reduce_rows(Reduction reduction, cnp.ndarray out, cnp.ndarray values, c
     job.shape[0] = cnp.PyArray_SIZE(values) // job.length
     for i in range(GRIDS):
         job.length_strides[i] = 0 if grid_of(&job.model, i).storage == ABSENT else cnp.PyArray_ITEMSIZE(values)
-        job.strides[i][0] = job.length * job.length_strides[i]
+        job.strides[i][0] = job.length_strides[i] * (1 if i == 0 and is_per_line(reduction) else job.length)
     return run(&job, cnp.PyArray_SIZE(values))

@@ -160,6 +160,17 @@ cdef inline bint needs_buffer(const Walk* walk, const Source* source, bint sever
     return several_rows and source.strides[1] != walk.shape[0] * source.item_size
 
 
+cdef bint joins_rows(const Walk* walk) noexcept nogil:
+    """Whether one block should take several rows: they are short, or joining them copies next to nothing."""
+    cdef int i
+    if walk.shape[1] == 1 or walk.shape[0] >= ALIGN_FROM:
+        return False
+    for i in range(walk.source_count if walk.shape[0] >= SHORT_ROW else 0):
+        if walk.sources[i].strides[1] != 0 and needs_buffer(walk, &walk.sources[i], True):
+            return False
+    return True
+
+
 cdef inline double number_at(const char* data, int size) noexcept nogil:
     cdef float single
     cdef double twice
@@ -182,7 +193,7 @@ cdef void run_range(const void* job, Py_ssize_t position, Py_ssize_t end) noexce
     cdef const char* held[OPERANDS]
     cdef Py_ssize_t held_count[OPERANDS]
     cdef Py_ssize_t width = walk.shape[0], capacity = end, rest, index, row, column, rows, columns
-    cdef bint several_rows = width < SHORT_ROW and walk.shape[1] > 1
+    cdef bint several_rows = joins_rows(walk)
     cdef char* free = <char*>((<uintptr_t>pool + CACHE_LINE - 1) & -CACHE_LINE)
     cdef int i, axis, buffered = 0
 
@@ -203,6 +214,8 @@ cdef void run_range(const void* job, Py_ssize_t position, Py_ssize_t end) noexce
         rows, columns = 1, min(width - column, end - position, capacity)
         if several_rows and columns == width:
             rows = min(min(capacity, end - position) // width, walk.shape[1] - row)
+            if rows > 4:
+                rows &= -16 if rows >= 16 else -4  # Blocks then tend to be whole vectors.
         for i in range(walk.source_count):
             data[i] = walk.operands[walk.sources[i].slot].data + column * walk.sources[i].strides[0]
         for axis in range(1, walk.ndim):

@@ -58,7 +58,7 @@ class Parameter(NamedTuple):
         valid = self.rule.holds(array)
         if is_masked(value):
             valid = valid | np.ma.getmask(value)
-        if not valid.all():
+        if np.count_nonzero(valid) < array.size:
             raise ValueError(f"{self.name} must be {self.rule.wording}, not {array[~valid].flat[0]}")
         if array.ndim == 0:
             return float(array) + 0.0

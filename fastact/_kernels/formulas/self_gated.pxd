@@ -73,19 +73,20 @@ cdef inline Exponential _bell(vector t) noexcept nogil:
 
 cdef inline vector _bell_over_tail(vector t) noexcept nogil:
     """exp(-t**2 / 2) / Phi(-t). It is nearly a line, so the rational's errors count for a fifth."""
-    return exact_fma(t, 2.5, fnma(t, mills_remainder(t), 2.0))
+    return exact_fma(t, mills_slope(), fnma(t, mills_remainder(t), 2.0))
 
 
 cdef inline vector gelu(vector x) noexcept nogil:
     cdef vector t = _normal_size(x)
+    cdef vector divisor = _bell_over_tail(t)  # First, so that the bell runs while it divides.
     cdef Exponential bell = _bell(t)
-    return at_least(x, 0.0) - scale(fma(t, bell.q, t) / _bell_over_tail(t), bell.k)
+    return at_least(x, 0.0) - scale(fma(t, bell.q, t) / divisor, bell.k)
 
 
 cdef inline vector gelu_slope(vector x) noexcept nogil:
     cdef vector t = _normal_size(x)
-    cdef Exponential bell = _bell(t)
     cdef vector factor = fnma(t, 0.3989422804014327, 1.0 / _bell_over_tail(t))
+    cdef Exponential bell = _bell(t)
     cdef vector left = scale(fma(factor, bell.q, factor), bell.k)
     return select(x < 0.0, left, 1.0 - left)
 
@@ -94,9 +95,9 @@ cdef inline Ratio _cubic_exp(vector x) noexcept nogil:
     """exp(factor * x * (x**2 + offset)), with the sum in two parts and the product unrounded."""
     cdef vector high = fma(x, x, cubic_offset_high())
     cdef vector low = exact_fma(x, x, cubic_offset_high() - high) + cubic_offset_low()
-    cdef vector k = rounded_product(x * high, cubic_factor_high() * M_LOG2E)
+    cdef vector k = rounded_product(x * high, cubic_factor() * M_LOG2E)
     cdef vector rest = fnma(k, cubic_period_low(), x * low) + exact_fma(x, high, k * -cubic_period_high())
-    return ratio_from(k, rest * cubic_factor_high())
+    return ratio_from(k, rest * cubic_factor())
 
 
 cdef inline vector _cubic_floor(vector x) noexcept nogil:

@@ -133,8 +133,7 @@ LOAD_AS(load_bfloat16, load_bfloat16, uint16_t) STORE_AS(store_bfloat16, store_b
 LOAD_AS(load_bool, load_bool, uint8_t)
 
 #if FASTACT_REGISTERS == 2
-PRIMITIVE Vector permute(In v, const lane_index* source)
-    MAP(Vector, permute(v.r[0], v.r[1], native::load((const real*)source + i * WIDTH)))
+PRIMITIVE Vector permute(In v, In source) MAP(Vector, permute(v.r[0], v.r[1], source.r[i]))
 
 // A butterfly: each lane meets the one that lies `bytes` away, for ever smaller distances.
 template <bool is_sum, int bytes = sizeof(native::Register)>
