@@ -23,8 +23,7 @@ PLATFORM = sysconfig.get_platform()
 MSVC = PLATFORM.startswith("win")
 
 DIRECTIVES = (
-    "language_level=3,boundscheck=False,wraparound=False,cdivision=True,"
-    "auto_pickle=False,freethreading_compatible=True"
+    "language_level=3,boundscheck=False,wraparound=False,cdivision=True,auto_pickle=False,freethreading_compatible=True"
 )
 # Kernel module: its precisions, and how many registers make a vector.
 KERNEL_MODULES = {
@@ -88,7 +87,10 @@ def runtime_extensions() -> list[Extension]:
             [source],
             depends=[*files(RUNTIME, "*.pxd", "*.h"), (KERNELS / "interface.pxd").as_posix()],
             include_dirs=[str(RUNTIME), numpy.get_include()],
-            define_macros=[("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION"), ("NPY_TARGET_VERSION", "NPY_2_0_API_VERSION")],
+            define_macros=[
+                ("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION"),
+                ("NPY_TARGET_VERSION", "NPY_2_0_API_VERSION"),
+            ],
             extra_compile_args=list(COMMON_FLAGS),
             language="c++",
         )

@@ -57,18 +57,20 @@ def map_elementwise(function: UfuncLike, names: Sequence[str], inputs: Sequence[
     for name, value in zip(names, inputs, strict=True):
         if library_of(value) and hasattr(value, "dtype"):
             _check_numeric(name, value.dtype)
-    if _is_lone_series(container, inputs):  # The same result as below, in a third of the time.
-        values = function(container.to_numpy(), *inputs[1:])
-        return container._constructor(values, container.index, name=container.name, copy=False).__finalize__(container)
     result = container.__array_ufunc__(function, "__call__", *inputs)
     if result is NotImplemented:
         raise TypeError(f"{' and '.join(names)} are containers that do not combine; convert one with np.asarray")
     return result
 
 
-def _is_lone_series(value: Any, inputs: Sequence[Any]) -> bool:
+def is_plain_series(value: Any) -> bool:
     is_series = library_of(value) == "pandas" and isinstance(value, sys.modules["pandas"].Series)
-    return is_series and isinstance(value.dtype, np.dtype) and all(type(other) is float for other in inputs[1:])
+    return is_series and isinstance(value.dtype, np.dtype)
+
+
+def like_series(series: Any, values: Array) -> Any:
+    """What the Series' own __array_ufunc__ would give, in a third of the time."""
+    return series._constructor(values, series.index, name=series.name, copy=False).__finalize__(series)
 
 
 def _check_numeric(name: str, dtype: Any) -> None:

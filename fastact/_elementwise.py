@@ -48,7 +48,9 @@ def evaluate(
         if out is None:
             function = partial(_evaluate_unwrapped, formula, tuple(data), tuple(parameters), dtype, double)
             return _containers.map_elementwise(_containers.UfuncLike(function, formula, len(inputs)), names, inputs)
-        inputs = [_containers.unwrap(n, v) if _containers.library_of(v) else v for n, v in zip(names, inputs, strict=True)]
+        inputs = [
+            _containers.unwrap(n, v) if _containers.library_of(v) else v for n, v in zip(names, inputs, strict=True)
+        ]
 
     named = {name: as_array(name, value) for name, value in zip(names, inputs, strict=True)}
     arrays = list(named.values())
@@ -60,10 +62,16 @@ def evaluate(
         named["where"] = check_where(where)
     shape = broadcast_shape(named.items())
     target = None if out is None else check_out(out, sets_mask=True)
-    if target is not None and target.shape != shape and broadcast_shape([*named.items(), ("out", target)]) != target.shape:
+    if (
+        target is not None
+        and target.shape != shape
+        and broadcast_shape([*named.items(), ("out", target)]) != target.shape
+    ):
         check_out(target, shape)
 
-    result = compute(formula, arrays[: len(data)], arrays[len(data) :], target, dtype, where=named.get("where"), double=double)
+    result = compute(
+        formula, arrays[: len(data)], arrays[len(data) :], target, dtype, where=named.get("where"), double=double
+    )
     return _wrap(result if out is None else out, inputs, out is not None, named.get("where", True))
 
 
@@ -106,11 +114,9 @@ def compute(
 
     # NumPy's iterator hands over pieces, so that a mask or a byte-swapped output costs no full-size copy.
     operands = [*data, *(v for v in values if not isinstance(v, float)), np.True_ if where is None else where, out]
+    modes: Any = [[mode, "overlap_assume_elementwise"] for mode in ["readonly"] * (len(operands) - 1) + ["readwrite"]]
     with np.nditer(
-        operands,
-        ["external_loop", "buffered", "zerosize_ok", "copy_if_overlap"],
-        [["readonly", "overlap_assume_elementwise"]] * (len(operands) - 1) + [["readwrite", "overlap_assume_elementwise"]],
-        buffersize=_PIECE,
+        operands, ["external_loop", "buffered", "zerosize_ok", "copy_if_overlap"], modes, buffersize=_PIECE
     ) as pieces:
         for *inputs, mask, target in pieces:
             arrays = iter(inputs[len(data) :])

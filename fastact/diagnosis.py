@@ -99,7 +99,9 @@ def diagnose(activation: str | Activation, z: ArrayLike) -> Diagnosis:
         raise ValueError(f"z must have shape (samples, units), with some of each, not {values.shape}")
     values = values.astype(working_dtype(values.dtype), copy=False)
     if not np.isfinite(values).all():
-        raise ValueError("z holds NaN or an infinity: the layers before it have diverged, or their input needs cleaning")
+        raise ValueError(
+            "z holds NaN or an infinity: the layers before it have diverged, or their input needs cleaning"
+        )
     samples = tuple(range(values.ndim - 1))
     slopes = function.derivative(values)
     mean_gradient = float(slopes.mean(dtype=float))

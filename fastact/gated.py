@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastact import _containers
-from fastact._arguments import Array, broadcast_to, check_axis, float_dtype, sum_to_shape
+from fastact._arguments import Array, broadcast_to, check_axis, float_dtype, sum_to_shape, working_dtype
 from fastact._calls import GatedCall, with_backward, with_shortcut
-from fastact._elementwise import compute, evaluate
+from fastact._elementwise import evaluate
 from fastact._settings import backend
 from fastact.activations import get
 
@@ -62,8 +62,9 @@ def _glu_backward(dy: ArrayLike, *, x: ArrayLike, axis: int = -1) -> Any:
     weights = broadcast_to("dy", weights.astype(dtype, copy=False), gate.shape)
     dx = backend().empty(whole.shape, dtype)
     for_value, for_gate = _halves(dx, axis)
-    compute("sigmoid", [gate, weights], [], for_value, dtype)
-    compute("sigmoid_slope", [gate, value, weights], [], for_gate, dtype)
+    run, working = backend().elementwise, working_dtype(dtype)
+    run("sigmoid", [gate, weights], [], out=for_value, dtype=dtype, working=working)
+    run("sigmoid_slope", [gate, value, weights], [], out=for_gate, dtype=dtype, working=working)
     return _containers.rewrap(x, dx)
 
 

@@ -82,7 +82,9 @@ def _layer(x: Any, weights: Any, bias: Any, activation: Any, *also_typed: Array)
     if isinstance(activation, Activation):
         for name, value in activation.parameters.items():
             broadcast_to(name, np.asarray(value), shape)
-    return _Layer(inputs.astype(working, copy=False), matrix.astype(working, copy=False), offsets, activation, dtype, shape)
+    return _Layer(
+        inputs.astype(working, copy=False), matrix.astype(working, copy=False), offsets, activation, dtype, shape
+    )
 
 
 def _dense(

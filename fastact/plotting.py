@@ -44,7 +44,8 @@ def _label(activation: Activation) -> str:
 
 def _draw_activations(ax: Any, activations: list[Activation], xlim: tuple[float, float] | None) -> None:
     names = {activation.name for activation in activations}
-    x = np.linspace(*(xlim or ((0.02, 0.98) if names == {"logit"} else (-8, 8) if "relu6" in names else (-4, 4))), 801)
+    low, high = xlim or ((0.02, 0.98) if names == {"logit"} else (-8, 8) if "relu6" in names else (-4, 4))
+    x = np.linspace(low, high, 801)
     for activation in activations:
         (line,) = ax.plot(x, activation(x), label=_label(activation))
         ax.plot(x, activation.derivative(x), "--", color=line.get_color(), label=f"{_label(activation)} derivative")
@@ -55,7 +56,8 @@ def _draw_activations(ax: Any, activations: list[Activation], xlim: tuple[float,
 
 def _draw_diagnosis(ax: Any, report: Diagnosis, xlim: tuple[float, float] | None) -> None:
     counts, edges = report.histogram
-    x = np.linspace(*(xlim or (min(edges[0], -4), max(edges[-1], 4))), 2001)
+    low, high = xlim or (min(edges[0], -4), max(edges[-1], 4))
+    x = np.linspace(low, high, 2001)
     slope: Array = report.activation.derivative(x)
     height = np.max(np.abs(slope), where=np.isfinite(slope), initial=0) or 1.0
     ax.stairs(counts * (0.9 * height / counts.max()), edges, fill=True, color="0.75", label="pre-activations (scaled)")

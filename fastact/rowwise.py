@@ -116,7 +116,9 @@ def _normalizing(name: str, doc: str) -> Any:
         return _normalize(f"{name}_backward", {"y": y, "dy": dy}, axis, temperature, where, out)
 
     forward.__doc__ = doc
-    return with_backward(name, with_shortcut(RowCall, forward, name), with_shortcut(RowCall, backward, f"{name}_backward"))
+    return with_backward(
+        name, with_shortcut(RowCall, forward, name), with_shortcut(RowCall, backward, f"{name}_backward")
+    )
 
 
 softmax: Normalizing = _normalizing(

@@ -21,7 +21,29 @@ from tools.ulp import BOUNDS, error_floor
 
 WORST_INPUTS = json.loads(Path(__file__).with_name("worst_inputs.json").read_text())
 # Roots, kinks, and the places where a kernel changes its method or stops.
-LANDMARKS = [0.25, 1 / 3, 0.5, 0.7518, 1, 1.1924, 1.2785, 2.5, 3, 5.7, 6, 7.6, 10.5, 11, 14.6, 21, 22, 38.8, 42, 170, 1400]
+LANDMARKS = [
+    0.25,
+    1 / 3,
+    0.5,
+    0.7518,
+    1,
+    1.1924,
+    1.2785,
+    2.5,
+    3,
+    5.7,
+    6,
+    7.6,
+    10.5,
+    11,
+    14.6,
+    21,
+    22,
+    38.8,
+    42,
+    170,
+    1400,
+]
 
 
 @cache
@@ -33,9 +55,15 @@ def sample(dtype):
     near_one = binades[abs(exponents) < 130]
     marks = np.array(LANDMARKS + [math.log(2) * k / 4 for k in range(1, 8)], dtype)
     around = np.concatenate([marks, np.nextafter(marks, 0), np.nextafter(marks, np.inf), marks * 0.999, marks * 1.001])
-    tails = [(85, 110), (42, 54), (12.5, 14.6), (9.5, 11)] if dtype == "float32" else [(700, 755), (350, 375), (37, 39), (21, 22)]
+    tails = (
+        [(85, 110), (42, 54), (12.5, 14.6), (9.5, 11)]
+        if dtype == "float32"
+        else [(700, 755), (350, 375), (37, 39), (21, 22)]
+    )
     runs = [rng.uniform(low, high, 30) for low, high in tails] + [rng.uniform(0, high, 110) for high in (1, 4, 20)]
-    sizes = np.concatenate([around, *runs, 1 - np.ldexp(1.0, -np.arange(2, 54)), [0, info.max, info.smallest_subnormal]])
+    sizes = np.concatenate(
+        [around, *runs, 1 - np.ldexp(1.0, -np.arange(2, 54)), [0, info.max, info.smallest_subnormal]]
+    )
     return np.unique(np.concatenate([binades, -near_one, sizes, -sizes]).astype(dtype))
 
 
@@ -43,7 +71,9 @@ def to_floats(numbers):
     """The nearest doubles, and the remainders in their ULP."""
     nearest = np.array([float(number) for number in numbers])
     with mp.workprec(130):
-        rest = [(n - f) / math.ulp(f) if math.isfinite(f) else 0 for n, f in zip(numbers, nearest.tolist(), strict=True)]
+        rest = [
+            (n - f) / math.ulp(f) if math.isfinite(f) else 0 for n, f in zip(numbers, nearest.tolist(), strict=True)
+        ]
     return nearest, np.array(rest, float)
 
 

@@ -82,4 +82,6 @@ def test_gated_units_and_dense(rng):
 def test_radial_functions(function, name, profile, rng):
     x, centers, spreads, dy = normal(rng, (9, 3)), normal(rng, (4, 3)), rng.uniform(1, 3, 4), normal(rng, (9, 4))
     ours = function(x, centers, spreads), *function.backward(dy, x=x, centers=centers, **{name: spreads})
-    assert_all_close(ours, autograd(lambda p, c, s: profile((p[:, None] - c).square().sum(2), s), dy, x, centers, spreads))
+    assert_all_close(
+        ours, autograd(lambda p, c, s: profile((p[:, None] - c).square().sum(2), s), dy, x, centers, spreads)
+    )

@@ -35,6 +35,8 @@ CASES = [
     (lambda out: fa.elu(X, "1", out=out), TypeError, "alpha has dtype"),
     (lambda out: fa.elu(X, np.nan, out=out), ValueError, "alpha must be finite"),
     (lambda out: fa.elu(X, [1, 2], out=out), ValueError, r"alpha \(2,\)"),
+    (lambda out: fa.elu(X, np.ones(2)), ValueError, r"x \(2, 3\), alpha"),
+    (lambda out: fa.elu(X, X * np.inf), ValueError, "alpha must be finite, not inf"),
     (lambda out: fa.softplus(X, beta=0, out=out), ValueError, "beta must be finite and not zero"),
     (lambda out: fa.celu(X, [1, 0, 1], out=out), ValueError, "alpha must be finite and not zero"),
     (lambda out: fa.soft_shrink(X, -1, out=out), ValueError, "lambd must be finite and not negative"),

@@ -35,7 +35,9 @@ def test_names_and_aliases_lead_to_the_exported_functions():
 @over_catalogue
 def test_backends_agree_with_the_fallback(activation, dtype, compiled_backend, rng):
     x = np.concatenate([awkward_values(dtype), normal(rng, 500, dtype)])
-    floor = error_floor(activation.name, "derivative", np.clip(x.astype(float), -1e9, 1e9) * activation.parameters.get("beta", 1))
+    floor = error_floor(
+        activation.name, "derivative", np.clip(x.astype(float), -1e9, 1e9) * activation.parameters.get("beta", 1)
+    )
     tolerance = 4500 if dtype == np.float64 else 7 if dtype == np.float32 else 1  # 4500 ULP is the fallback's 1e-12.
     tiny = 1e-290 if dtype == np.float64 else 0
     assert_within_ulp(activation(x), by_fallback(activation, x), tolerance, tiny, at=x)
@@ -74,7 +76,17 @@ def test_backward_is_dy_times_the_derivative(activation, wide_dtype, compiled_ba
 def test_backward_from_y_agrees_or_asks_for_x(activation, backend, rng):
     x, dy = normal(rng, (2, 200), deviation=1)
     parameters = activation.parameters
-    if activation.name not in ("identity", "relu", "leaky_relu", "sigmoid", "tanh", "softplus", "elu", "selu", "exponential"):
+    if activation.name not in (
+        "identity",
+        "relu",
+        "leaky_relu",
+        "sigmoid",
+        "tanh",
+        "softplus",
+        "elu",
+        "selu",
+        "exponential",
+    ):
         with pytest.raises(TypeError, match=f"{activation.name}.backward needs x="):
             activation.backward(dy, y=x)
     elif parameters.get("negative_slope", 0) < 0 or parameters.get("alpha", 1) <= 0:
@@ -130,6 +142,8 @@ def test_array_parameters_act_like_their_scalars(activation, dtype, backend, rng
                 parts = [activation(x.take(i, axis), **{name: v}) for i, v in enumerate(values)]
                 spread = values.reshape(-1, *[1] * (2 - axis))
                 assert_same(activation(x, **{name: spread}), np.stack(parts, axis))
+                if name == next(iter(activation.parameters)) and dtype.itemsize > 2:
+                    assert_same(activation(x, spread.astype(dtype)), np.stack(parts, axis))
 
 
 def test_bound_parameters_are_defaults_and_are_copied():

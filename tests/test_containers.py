@@ -40,7 +40,9 @@ def test_labelled_operands_are_aligned():
     assert_frame_equal(fa.relu.backward(FRAME.iloc[::-1, ::-1], x=FRAME), expected)
     assert_frame_equal(fa.leaky_relu(FRAME, pd.Series({"b": 0.0, "a": 1.0})), FRAME.assign(b=expected["b"]))
     slopes = xr.DataArray([0.0, 1.0, 0.0], dims="time")
-    xr.testing.assert_identical(fa.leaky_relu(LABELLED, slopes.rename("z")), LABELLED.copy(data=[[0, 0.5], [1, -4], [3, 2]]))
+    xr.testing.assert_identical(
+        fa.leaky_relu(LABELLED, slopes.rename("z")), LABELLED.copy(data=[[0, 0.5], [1, -4], [3, 2]])
+    )
     xr.testing.assert_equal(fa.swiglu(LABELLED, LABELLED.T), LABELLED.copy(data=fa.swiglu(X, X)))
     with pytest.raises(ValueError, match="dy and y have different labels"):
         fa.softmax.backward(FRAME[::-1], y=FRAME)

@@ -20,7 +20,9 @@ def _close_figures():
     pyplot.close("all")
 
 
-@pytest.mark.parametrize("name", ["relu", "leaky_relu", "relu6", "sigmoid", "tanh", "gelu", "elu", "normalizable_sigmoid"])
+@pytest.mark.parametrize(
+    "name", ["relu", "leaky_relu", "relu6", "sigmoid", "tanh", "gelu", "elu", "normalizable_sigmoid"]
+)
 def test_a_healthy_layer_is_called_so(name, z, backend):
     report = fa.diagnose(name, z)
     assert report.advice.startswith("Healthy")

@@ -4,7 +4,15 @@ import numpy as np
 import pytest
 
 import fastact as fa
-from tests.support import assert_same, assert_same_bits, assert_within_ulp, by_fallback, normal, numeric_gradient, rearranged
+from tests.support import (
+    assert_same,
+    assert_same_bits,
+    assert_within_ulp,
+    by_fallback,
+    normal,
+    numeric_gradient,
+    rearranged,
+)
 
 GATED = pytest.mark.parametrize(
     ("function", "activation", "options"),
@@ -31,8 +39,12 @@ def test_gated_unit_is_the_activation_times_the_value(function, activation, opti
 def test_gated_backward_matches_finite_differences(function, activation, options, shapes, backend, rng):
     gate, value, dy = normal(rng, shapes[0]), normal(rng, shapes[1]), normal(rng, (3, 4))
     for_gate, for_value = function.backward(dy, gate=gate, value=value, **options)
-    np.testing.assert_allclose(for_gate, numeric_gradient(lambda v: np.sum(activation(v) * value * dy), gate), atol=1e-6)
-    np.testing.assert_allclose(for_value, numeric_gradient(lambda v: np.sum(activation(gate) * v * dy), value), atol=1e-6)
+    np.testing.assert_allclose(
+        for_gate, numeric_gradient(lambda v: np.sum(activation(v) * value * dy), gate), atol=1e-6
+    )
+    np.testing.assert_allclose(
+        for_value, numeric_gradient(lambda v: np.sum(activation(gate) * v * dy), value), atol=1e-6
+    )
 
 
 @pytest.mark.parametrize("axis", [0, 1, -1])
@@ -101,7 +113,11 @@ def test_empty_arrays_work(backend):
 def test_dense_backward_matches_finite_differences(activation, shape, outputs, backend, rng):
     if not outputs and activation in ("softmax", fa.log_softmax):
         outputs = (1,)
-    inputs = {"x": normal(rng, shape), "weights": normal(rng, (4, *outputs), deviation=0.3), "bias": normal(rng, outputs)}
+    inputs = {
+        "x": normal(rng, shape),
+        "weights": normal(rng, (4, *outputs), deviation=0.3),
+        "bias": normal(rng, outputs),
+    }
     dy = normal(rng, shape[:-1] + outputs)
     for name, gradient in zip(inputs, fa.dense.backward(dy, **inputs, activation=activation), strict=True):
         loss = lambda v, name=name: np.sum(fa.dense(**inputs | {name: v}, activation=activation) * dy)  # noqa: E731

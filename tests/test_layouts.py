@@ -10,7 +10,9 @@ from tests.support import assert_same, assert_same_bits, assert_within_ulp, by_f
 
 def random_shape(rng):
     shape = list(rng.choice([0, 1, 1, 2, 3, 4, 5, 7], rng.integers(4), p=[0.02] + [0.14] * 7))
-    return (*map(int, shape), int(rng.choice([1, 2, 9, 31, 64, 65, 95, 96, 130, 513, 1700])))[: rng.choice([0, 9, 9, 9, 9, 9])]
+    return (*map(int, shape), int(rng.choice([1, 2, 9, 31, 64, 65, 95, 96, 130, 513, 1700])))[
+        : rng.choice([0, 9, 9, 9, 9, 9])
+    ]
 
 
 def test_any_layout_and_broadcast_gives_the_same_bits(dtype, compiled_backend, rng):
@@ -26,13 +28,17 @@ def test_any_layout_and_broadcast_gives_the_same_bits(dtype, compiled_backend, r
         assert_same_bits(result, expected)
         assert out is None or result is out
         assert_same_bits(fa.mish(rearranged(rng, x)), fa.mish(x.ravel()).reshape(shape))
-        assert_within_ulp(result, by_fallback(fa.softplus.backward, dy, x=x, beta=beta), 8 + abs(beta * x.astype(float)))
+        assert_within_ulp(
+            result, by_fallback(fa.softplus.backward, dy, x=x, beta=beta), 8 + abs(beta * x.astype(float))
+        )
 
 
 def test_output_may_overlap_the_input_in_any_way(dtype, backend, rng):
     for _ in range(150):
         memory, size = normal(rng, 4000, dtype), int(rng.choice([1, 5, 64, 100, 700]))
-        first, second = (slice(1800 + rng.integers(3) * rng.integers(70), None, rng.choice([1, 1, 2, -1])) for _ in "ab")
+        first, second = (
+            slice(1800 + rng.integers(3) * rng.integers(70), None, rng.choice([1, 1, 2, -1])) for _ in "ab"
+        )
         expected = memory.copy()
         expected[second][:size] = fa.tanh(memory[first][:size].copy())
         fa.tanh(memory[first][:size], out=memory[second][:size])
@@ -76,7 +82,12 @@ def test_lists_and_special_arrays(backend, rng, tmp_path):
     x = normal(rng, (30, 700), np.float32)
     expected = fa.elu(x)
     np.save(tmp_path / "x.npy", x)
-    for held in (x.astype(">f4"), np.load(tmp_path / "x.npy", mmap_mode="r"), np.broadcast_to(x, x.shape), memoryview(x)):
+    for held in (
+        x.astype(">f4"),
+        np.load(tmp_path / "x.npy", mmap_mode="r"),
+        np.broadcast_to(x, x.shape),
+        memoryview(x),
+    ):
         assert type(fa.elu(held)) is np.ndarray
         assert_same_bits(fa.elu(held), expected)
     assert_same_bits(fa.elu(x.tolist()), fa.elu(x.astype(float)))

@@ -82,7 +82,9 @@ def test_arrays_may_end_at_a_protected_page(dtype, compiled_backend, rng):
             assert_same_bits(fa.gelu.backward(x, x=x, out=out), fa.gelu.backward(x.copy(), x=x.copy()))
             for axis in (0, -1):
                 assert_same_bits(fa.softmax(x, axis, where=mask, out=out), fa.softmax(x.copy(), axis))
-                assert_same_bits(fa.softmax.backward(x, y=x, axis=axis, out=out), fa.softmax.backward(x.copy(), y=x, axis=axis))
+                assert_same_bits(
+                    fa.softmax.backward(x, y=x, axis=axis, out=out), fa.softmax.backward(x.copy(), y=x, axis=axis)
+                )
             assert_same_bits(pp.zscore(x, out=out), pp.zscore(x.copy()))
             assert_same_bits(fa.rbf.gaussian(x, x), fa.rbf.gaussian(x.copy(), x))
 
@@ -120,23 +122,33 @@ def test_many_calls_leak_neither_memory_nor_references():
     arrays = [np.ones((2, size), np.float32) for size in (1, 6, 50, 700, 6000)]
     scalers = [pp.zscore.fit(x) for x in arrays]
 
+    calls = [
+        lambda x, i: fa.gelu(x),
+        lambda x, i: fa.tanh.backward(x, y=x, out=x * 1),
+        lambda x, i: fa.elu(x[:, ::2]),
+        lambda x, i: fa.leaky_relu(x, 0.1 + i),
+        lambda x, i: fa.leaky_relu(x, x[0]),
+        lambda x, i: fa.softmax(x, i % 3),
+        lambda x, i: fa.logsumexp(x[0]),
+        lambda x, i: fa.dense(x, x.T, None, "relu"),
+        lambda x, i: fa.rbf.gaussian(x, x),
+        lambda x, i: fa.tanh(0.5),
+        lambda x, i: scalers[i % 5](x),
+        lambda x, i: fa.swiglu.backward(x, gate=x, value=x),
+        lambda x, i: fa.gelu(x, out=x[0]),
+        lambda x, i: fa.softplus(x, 0),
+    ]
+
     def work(rounds):
         for i in range(rounds):
-            x, slope = arrays[i % 5], 0.1 + i
-            calls = [
-                lambda x=x: fa.gelu(x), lambda x=x: fa.tanh.backward(x, y=x, out=x * 1), lambda x=x: fa.elu(x[:, ::2]),
-                lambda x=x, slope=slope: fa.leaky_relu(x, slope), lambda x=x: fa.softmax(x), lambda x=x: fa.softmax(x, 0),
-                lambda x=x: fa.dense(x, x.T, None, "relu"), lambda x=x: fa.rbf.gaussian(x, x), lambda: fa.tanh(0.5),
-                lambda x=x, i=i: scalers[i % 5](x), lambda x=x: fa.swiglu.backward(x, gate=x, value=x),
-                lambda x=x: fa.gelu(x, out=x[0]), lambda x=x: fa.softplus(x, 0), lambda x=x: fa.softmax(x, 5),
-            ]  # fmt: skip
             for call in calls:
                 with suppress(ValueError):
-                    call()
+                    call(arrays[i % 5], i)
 
     def measure(rounds):
         work(rounds)
         gc.collect()
+        (getattr(sys, "_clear_internal_caches", None) or sys._clear_type_cache)()
         return tracemalloc.get_traced_memory()[0], [sys.getrefcount(v) for v in (*arrays, arrays[0].dtype, fa.gelu)]
 
     tracemalloc.start()

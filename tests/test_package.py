@@ -59,7 +59,8 @@ def test_without_compiled_modules_it_warns_once_and_works(tmp_path):
         sys.meta_path[:] = [finder for finder in sys.meta_path if "editable" not in repr(finder).lower()]
         with warnings.catch_warnings(record=True) as caught:
             import fastact as fa
-        print(len(caught), *fa.available_backends(), fa.get_num_threads(), fa.dense([1, 1], [[1, 1], [1, 1]], 0, "softmax"))
+        shares = fa.dense([1, 1], [[1, 1], [1, 1]], 0, "softmax")
+        print(len(caught), *fa.available_backends(), fa.get_num_threads(), shares)
     """
     assert run_python(code, str(tmp_path), FASTACT_BACKEND="") == "1 python 1 [0.5 0.5]"
 
@@ -94,7 +95,10 @@ def test_a_type_checker_sees_the_real_parameters(tmp_path):
     )
     code = "import sys, mypy.api; print(mypy.api.run(sys.argv[1:])[0])"
     report = run_python(code, str(program), "--follow-imports=silent", f"--python-executable={sys.executable}")
-    assert [int(line.partition(".py:")[2].split(":")[0]) for line in report.splitlines() if ": error: " in line] == [4, 5]
+    assert [int(line.partition(".py:")[2].split(":")[0]) for line in report.splitlines() if ": error: " in line] == [
+        4,
+        5,
+    ]
 
 
 def test_format_1_pickles_still_open():

@@ -61,7 +61,9 @@ def test_any_axis_and_layout_agrees_with_the_fallback(dtype, compiled_backend, r
         for normalizer in (pp.minmax, pp.zscore, pp.sigmoidal):
             result = normalizer(rearranged(rng, x), axis)
             assert result.dtype == dtype
-            assert_within_ulp(result, by_fallback(normalizer, x.astype(float), axis), 16 if dtype.itemsize == 8 else 1, 1)
+            assert_within_ulp(
+                result, by_fallback(normalizer, x.astype(float), axis), 16 if dtype.itemsize == 8 else 1, 1
+            )
 
 
 @pytest.mark.parametrize(

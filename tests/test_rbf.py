@@ -5,7 +5,15 @@ import pytest
 from scipy.spatial.distance import cdist
 
 import fastact as fa
-from tests.support import assert_same, assert_same_bits, assert_within_ulp, by_fallback, normal, numeric_gradient, rearranged
+from tests.support import (
+    assert_same,
+    assert_same_bits,
+    assert_within_ulp,
+    by_fallback,
+    normal,
+    numeric_gradient,
+    rearranged,
+)
 
 PROFILES = {
     fa.rbf.gaussian: lambda squared, sigma: np.exp(-squared / (2 * sigma**2)),
@@ -36,7 +44,9 @@ def test_timestamps_do_not_cancel(backend):
 def test_no_intermediate_leaves_the_range(function, scale, backend, rng):
     x, centers = normal(rng, (2, 4, 3), deviation=1)
     power = {fa.rbf.gaussian: 0, fa.rbf.multiquadric: 1, fa.rbf.inverse_multiquadric: -1}[function]
-    np.testing.assert_allclose(function(x * scale, centers * scale, scale), function(x, centers) * scale**power, rtol=1e-13)
+    np.testing.assert_allclose(
+        function(x * scale, centers * scale, scale), function(x, centers) * scale**power, rtol=1e-13
+    )
 
 
 def test_special_values_stay_in_their_own_rows(backend):
@@ -49,8 +59,14 @@ def test_special_values_stay_in_their_own_rows(backend):
 
 @over_profiles
 def test_shapes(function, backend):
-    for x, centers, shape in [((2, 5, 3), (4, 3), (2, 5, 4)), ((5, 3), (3,), (5,)), ((3,), (3,), ()),
-                              ((0, 3), (4, 3), (0, 4)), ((2, 3), (0, 3), (2, 0)), ((2, 0), (4, 0), (2, 4))]:  # fmt: skip
+    for x, centers, shape in [
+        ((2, 5, 3), (4, 3), (2, 5, 4)),
+        ((5, 3), (3,), (5,)),
+        ((3,), (3,), ()),
+        ((0, 3), (4, 3), (0, 4)),
+        ((2, 3), (0, 3), (2, 0)),
+        ((2, 0), (4, 0), (2, 4)),
+    ]:
         assert_same(function(np.ones(x, int), np.ones(centers, int)), np.ones(shape))
         gradients = function.backward(np.ones(shape), x=np.ones(x), centers=np.ones(centers))
         assert [np.shape(gradient) for gradient in gradients] == [x, centers, ()]

@@ -59,6 +59,14 @@ def test_accuracy_against_mpmath(length, temperature, wide_dtype, backend, rng):
         assert_within_ulp(fa.logsumexp(x, 1), np.array(totals, float), 8, np.abs(x.max(1)))
 
 
+def test_logsumexp_near_zero_keeps_its_digits(wide_dtype, backend, rng):
+    low = -rng.uniform(0, 80 if wide_dtype == np.float32 else 700, 300) * rng.random(300) ** 3
+    x = np.stack([np.exp(low) * rng.choice([0, 0.3, 1], 300), low], 1).astype(wide_dtype)
+    with mp.workprec(1200):
+        exact = [float(mp.log(mp.exp(a) + mp.exp(b))) for a, b in x.tolist()]
+    assert_within_ulp(fa.logsumexp(x, 1), exact, 8)
+
+
 def test_any_axis_layout_and_mask_agrees_with_the_fallback(dtype, compiled_backend, rng):
     for _ in range(60):
         shape, axis = random_case(rng)
@@ -79,7 +87,9 @@ def test_any_axis_layout_and_mask_agrees_with_the_fallback(dtype, compiled_backe
         assert_within_ulp(fa.logsumexp(held, axis, where=mask), exact, 8, np.abs(x.astype(float)).max())
 
 
-@pytest.mark.parametrize(("shape", "axis"), [((2_000_003,), 0), ((150_001, 3), 0), ((20_000, 70), 0), ((3, 140_000), 1)])
+@pytest.mark.parametrize(
+    ("shape", "axis"), [((2_000_003,), 0), ((150_001, 3), 0), ((20_000, 70), 0), ((3, 140_000), 1)]
+)
 @pytest.mark.parametrize("kind", ["constant", "dominated", "random"])
 def test_long_lines_lose_nothing_to_the_sum(shape, axis, kind, wide_dtype, compiled_backend, rng):
     x = normal(rng, shape, wide_dtype) if kind == "random" else np.zeros(shape, wide_dtype)

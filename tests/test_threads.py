@@ -72,7 +72,10 @@ def test_results_do_not_depend_on_the_thread_count(wide_dtype, compiled_backend,
     ],
 )
 def test_limits_are_respected(setup, environment, expected):
-    assert run_python(f"{COUNT_WORKERS}\n    {setup}\n    print(fa.get_num_threads(), workers())", **environment) == expected
+    assert (
+        run_python(f"{COUNT_WORKERS}\n    {setup}\n    print(fa.get_num_threads(), workers())", **environment)
+        == expected
+    )
 
 
 @needs_openmp
@@ -99,7 +102,11 @@ def test_a_limit_from_threadpoolctl_is_temporary():
     [
         ("0::/a/b", {"a/cpu.max": "250000 100000", "a/b/cpu.max": "max 100000"}, 2),
         ("0::/", {"cpu.max": "50000 100000"}, 1),
-        ("5:memory:/a\n4:cpu,cpuacct:/docker/1", {"cpu,cpuacct/cpu.cfs_quota_us": "300000", "cpu,cpuacct/cpu.cfs_period_us": "100000"}, 3),
+        (
+            "5:memory:/a\n4:cpu,cpuacct:/docker/1",
+            {"cpu,cpuacct/cpu.cfs_quota_us": "300000", "cpu,cpuacct/cpu.cfs_period_us": "100000"},
+            3,
+        ),
         ("4:cpu:/", {"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, 2**16),
     ],
 )

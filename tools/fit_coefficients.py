@@ -66,11 +66,11 @@ FITS = (
         0, (0.4445, 0.4445), (3, 9),
     ),
     Fit(
-        "tanh_remainder",
-        "(x - tanh(x)) / x**3 for v = x**2 <= 1",
-        lambda z: (mp.sqrt(z) - mp.tanh(mp.sqrt(z))) / z**1.5,
-        lambda z: 3 + 1.2 * z,
-        0, (1, 1), (7, 15),
+        "shrink_divisor",
+        "x**3 / (x - tanh(x)) for v = x**2 <= 1",
+        lambda z: z**1.5 / (mp.sqrt(z) - mp.tanh(mp.sqrt(z))),
+        lambda z: 1 / (3 + 1.2 * z),
+        0, (1, 1), (4, 8),
     ),
     Fit(
         "mills_remainder",
@@ -169,7 +169,10 @@ def constant_sources() -> list[str]:
         "cubic_period": (mp.ln2 / cubic_factor, (15, 40)),
         "selu_floor": (mpf("1.0507009873554805") * mpf("1.6732632423543772"), PRECISIONS),
     }
-    sources = [constant_source("cubic_factor", [cubic_factor] * 2), constant_source("mills_slope", [mpf(MILLS_SLOPE)] * 2)]
+    sources = [
+        constant_source("cubic_factor", [cubic_factor] * 2),
+        constant_source("mills_slope", [mpf(MILLS_SLOPE)] * 2),
+    ]
     for name, (value, lengths) in split.items():
         highs = [rounded(+value, bits) for bits in lengths]
         sources.append(constant_source(f"{name}_high", highs))

@@ -44,7 +44,9 @@ def reference(function: Any, x: Any) -> Any:
 
 
 def fingerprint(backend: str) -> str:
-    (module,) = Path(fastact.__file__).parent.glob(f"_kernels/elementwise32_{backend}.*{sys.implementation.cache_tag[-3:]}*")
+    (module,) = Path(fastact.__file__).parent.glob(
+        f"_kernels/elementwise32_{backend}.*{sys.implementation.cache_tag[-3:]}*"
+    )
     return hashlib.sha256(module.read_bytes()).hexdigest()[:16]
 
 

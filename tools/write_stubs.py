@@ -12,7 +12,6 @@ OPTIONS = ["out: NDArray[Any] | None = ...", "where: ArrayLike = ...", "dtype: D
 BACKWARD = ["x: ArrayLike | None = ...", "y: ArrayLike | None = ...", "out: NDArray[Any] | None = ..."]
 HEADER = """\
 # Written by tools/write_stubs.py: change the catalogue, not this.
-# fmt: off
 from typing import Any, Literal
 
 from numpy.typing import ArrayLike, DTypeLike, NDArray

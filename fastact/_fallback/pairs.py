@@ -34,7 +34,9 @@ def radial_backward(profile: str, points: Array, centers: Array, spreads: Array,
             ratio = np.where(value == 0, 0.0, gaps / spread)
             by_point, by_spread = -ratio * value / spread, (ratio**2).sum(1, keepdims=True) * value / spread
         elif profile == "multiquadric":
-            by_point = np.where(np.isinf(gaps) & (np.isinf(gaps).sum(1, keepdims=True) == 1), np.sign(gaps), gaps / value)
+            by_point = np.where(
+                np.isinf(gaps) & (np.isinf(gaps).sum(1, keepdims=True) == 1), np.sign(gaps), gaps / value
+            )
             by_spread = spread / value
         else:
             by_point = np.where(value == 0, 0.0, -gaps * value * value * value)

@@ -9,20 +9,22 @@ import numpy as np
 from fastact._arguments import Array, DType
 
 
-def _log_sum(shifted: Array) -> Array:
-    """log(sum(exp(shifted))) for lines whose largest entry is 0. log1p keeps a small remainder."""
-    ties = (shifted == 0).sum(-1, keepdims=True)
-    return np.asarray(np.log1p(np.where(shifted == 0, 0.0, np.exp(shifted)).sum(-1, keepdims=True) + (ties - 1)))
+def _log_sum(is_top: Array, terms: Array) -> Array:
+    """log(sum(terms)), where the top terms are 1. log1p keeps a small remainder."""
+    return np.asarray(
+        np.log1p(np.where(is_top, 0.0, terms).sum(-1, keepdims=True) + (is_top.sum(-1, keepdims=True) - 1))
+    )
 
 
 def _forward(name: str, x: Array, mask: Array, temperature: float) -> Array:
     x = np.where(mask, x, -np.inf)
     top = x.max(-1, keepdims=True)
     if name == "logsumexp":
-        return np.where(np.isinf(top), top, top + _log_sum(x - top))[None]
+        rest = np.where(abs(top) < 1, np.exp(x) / np.exp(top), np.exp(x - top))
+        return np.where(np.isinf(top), top, top + _log_sum(x == top, rest))[None]
     shifted = (x / 2 - top / 2) / (temperature / 2)
     if name == "log_softmax":
-        return np.where(mask, shifted - _log_sum(shifted), -np.inf)
+        return np.where(mask, shifted - _log_sum(shifted == 0, np.exp(shifted)), -np.inf)
     terms = np.exp(shifted)
     return np.where(mask, terms / terms.sum(-1, keepdims=True), 0.0)
 

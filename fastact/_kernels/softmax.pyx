@@ -81,18 +81,26 @@ cdef inline void sum_terms(const Tile* tile, int group, Py_ssize_t begin, Py_ssi
     accumulate(&state.total, total, begin)
 
 
+cdef inline vector shift_for(const Tile* tile, vector top) noexcept nogil:
+    """What to subtract before exp. A logsumexp near 0 would show the rounding of x - top, so it takes a
+    small top out afterwards."""
+    if tile.reduction == LOGSUMEXP:
+        return select(magnitude(top) < 1.0, 0.0, top)
+    return top
+
+
 cdef inline void sum_lesser_terms(
     const Tile* tile, int group, Py_ssize_t begin, Py_ssize_t end, void* shared
 ) noexcept nogil:
     cdef State* state = <State*>shared
-    cdef vector top = state.top, x
+    cdef vector top = state.top, shift = shift_for(tile, state.top), x
     cdef Sum total = empty_sum(), ties = empty_sum()
     cdef Py_ssize_t step
     for step in range(begin, end):
         x = entry(tile, group, step, lanes_in(tile, group, step))
-        total = plus(total, select(x == top, 0.0, term_of(tile, x, top)))
+        total = plus(total, select(x == top, 0.0, exp_nonpositive(below_top(tile, x, shift))))
         prefetch_next(tile, &tile.values, group, step)
-        if tile.reduction == LOG_SOFTMAX and not tile.is_large:
+        if tile.reduction == LOG_SOFTMAX and not tile.is_large and tile.steps > 1:
             prefetch_next(tile, &tile.out, group, step)
         ties.high = select(x == top, ties.high + 1.0, ties.high)
     accumulate(&state.total, total, begin)
@@ -112,7 +120,7 @@ cdef inline void sum_gradient(
         if tile.reduction == SOFTMAX_BACKWARD:
             term = term * fetch(&tile.values, group, step, count)
             prefetch_again(tile, &tile.values, group, step)
-        prefetch_again(tile, &tile.gradient, group, step)
+        prefetch_next(tile, &tile.gradient, group, step)
         total = plus(total, counted(tile, group, step, count, term, 0.0))
     accumulate(&(<State*>shared).total, total, begin)
 
@@ -149,7 +157,8 @@ cdef inline void write_log_softmax(
         count = lanes_in(tile, group, step)
         result = below_top(tile, fetch(&tile.values, group, step, count), top) - log_sum
         prefetch_again(tile, &tile.values, group, step)
-        prefetch_again(tile, &tile.out, group, step)
+        if tile.is_large or tile.steps == 1:
+            prefetch_next(tile, &tile.out, group, step)
         put(tile, group, step, count, unless_masked(tile, group, step, count, result, -INFINITY))
 
 
@@ -164,7 +173,7 @@ cdef inline void write_gradient(
         y = fetch(&tile.values, group, step, count)
         dy = fetch(&tile.gradient, group, step, count)
         prefetch_next(tile, &tile.values, group, step)
-        prefetch_next(tile, &tile.gradient, group, step)
+        prefetch_again(tile, &tile.gradient, group, step)
         prefetch_next(tile, &tile.out, group, step)
         if tile.reduction == SOFTMAX_BACKWARD:
             dx = y * (dy - total)
@@ -217,6 +226,32 @@ cdef inline void merge_total_and_ties(void* state, const void* other) noexcept n
     (<State*>state).ties = merged((<State*>state).ties, (<const State*>other).ties)
 
 
+cdef inline void take_logs(const Tile* tile, State* first) noexcept nogil:
+    """One value for each line is packed into as few vectors as will hold them, as a logarithm is dear."""
+    cdef const Folding* plan = <const Folding*>tile.folding
+    cdef real ties[(MAX_GROUPS + 1) * LANES]
+    cdef real tops[(MAX_GROUPS + 1) * LANES]
+    cdef real sums[(MAX_GROUPS + 1) * LANES]
+    cdef int groups = tile.groups, lines = tile.count // tile.span, group, i
+    cdef vector top, rest
+    cdef State* state
+    for group in range(groups):
+        state = <State*>in_group(first, group)
+        store(tops + group * lines, permute(state.top, load(plan.compact)))
+        store(ties + group * lines, permute(state.ties.high, load(plan.compact)))
+        store(sums + group * lines, permute(state.outcome, load(plan.compact)))
+    store(tops + groups * lines, 1.0)
+    store(ties + groups * lines, 1.0)
+    store(sums + groups * lines, 1.0)
+    for i from 0 <= i < groups * lines by LANES:
+        top, rest = load(tops + i), load(sums + i)
+        if tile.reduction == LOGSUMEXP:
+            rest = exp_times(rest, select(magnitude(top) < 1.0, -top, 0.0))
+        store(sums + i, log_of_sum(load(ties + i), rest))
+    for group in range(groups):
+        (<State*>in_group(first, group)).outcome = permute(load(sums + group * lines), load(plan.line))
+
+
 cdef inline void settle_sums(const Tile* tile, State* first) noexcept nogil:
     """Leaves in `outcome` what the last pass needs: the sum, its inverse or its logarithm."""
     cdef State* state
@@ -231,9 +266,7 @@ cdef inline void settle_sums(const Tile* tile, State* first) noexcept nogil:
             state.outcome = 1.0 / state.outcome
     elif not is_backward(tile):
         fold_lines(tile, &first.ties.high, True)
-        for group in range(groups):
-            state = <State*>in_group(first, group)
-            state.outcome = log_of_sum(state.ties.high, state.outcome)
+        take_logs(tile, first)
 
 
 cdef void combine(const Tile* tile, int number, void* states, int segments) noexcept nogil:

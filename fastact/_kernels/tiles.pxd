@@ -2,7 +2,7 @@
 
 from libc.string cimport memcpy
 
-from fastact._kernels.interface cimport ABSENT, FLOAT32, FLOAT64, STATE_BYTES, Grid, Tile
+from fastact._kernels.interface cimport ABSENT, BOOLEAN, FLOAT32, FLOAT64, STATE_BYTES, Grid, Tile
 from fastact._kernels.storage cimport is_native, read_first, read_flags, write_first
 from fastact._kernels.vector cimport *
 
@@ -16,6 +16,7 @@ cdef struct Folding:
     real has_partner[5][32]
     lane_index first_of_line[32]
     lane_index compact[32]
+    lane_index line[32]
 
 # high + low is the sum, to about twice the working precision.
 cdef struct Sum:
@@ -38,8 +39,10 @@ cdef inline void plan_lines(Folding* plan, int span, int pitch) noexcept nogil:
         plan.compact[lane] = 0
         plan.first_of_line[lane] = first + column
         if entry == 0:
-            plan.compact[lines] = lane
+            plan.compact[lines], plan.line[lane] = lane, lines
             lines += 1
+        else:
+            plan.line[lane] = plan.line[first + column]
         for level in range(plan.levels):
             # If the span is a power of two, partners swap, and every lane gets the outcome.
             partner = entry + (1 << level) if plan.needs_spreading else entry ^ (1 << level)
@@ -197,10 +200,15 @@ cdef inline void visit_shapes(Tile* tile, Visit visit, void* state) noexcept nog
 cdef inline void visit_all(const Tile* shared, Visit visit, void* state) noexcept nogil:
     """Each branch restates what it has tested, so that the compiler drops those tests from its copy of the loop."""
     cdef Tile tile = shared[0]
-    if tile.where.storage == ABSENT and is_plain(&tile):
+    if is_plain(&tile):
         tile.values.storage = tile.out.storage = tile.gradient.storage = FLOAT32 if SINGLE else FLOAT64
-        tile.where.storage, tile.temperature = ABSENT, 1.0
-        visit_shapes(&tile, visit, state)
+        tile.temperature = 1.0
+        if tile.where.storage == ABSENT:
+            tile.where.storage = ABSENT
+            visit_shapes(&tile, visit, state)
+        else:
+            tile.where.storage = BOOLEAN
+            visit_shapes(&tile, visit, state)
     elif not SINGLE and tile.where.storage == ABSENT and tile.values.storage == FLOAT32:
         tile.values.storage, tile.where.storage = FLOAT32, ABSENT
         visit_shapes(&tile, visit, state)

@@ -3,11 +3,12 @@
 cimport numpy as cnp
 from cpython.dict cimport PyDict_GetItem
 from cpython.ref cimport PyObject
+from libc.math cimport fabs
 
 from fastact._kernels.interface cimport ABSENT, FLOAT32, FLOAT64, LOGSUMEXP, Reduction, Storage
 from fastact._runtime.arrays cimport plain_float_storage, same_or_apart, storage_of
 from fastact._runtime.dispatch cimport compiled_calls_allowed
-from fastact._runtime.elementwise cimport Formula, apply_in_place, apply_plain, apply_to_number
+from fastact._runtime.elementwise cimport Formula, apply_in_place, apply_plain, apply_to_number, apply_with_parameter
 from fastact._runtime.memory cimport new_array
 from fastact._runtime.reductions cimport reduce_rows
 
@@ -45,6 +46,23 @@ cdef inline bint are_scalars(object values) except -1:
     return True
 
 
+cdef bint is_moderate(object parameter, object x) noexcept:
+    """Whether a parameter is a contiguous array of x's type whose values are zero or far from any limit."""
+    cdef Storage storage = plain_float_storage(parameter)
+    if storage != plain_float_storage(x) or (storage != FLOAT32 and storage != FLOAT64):
+        return False
+    if not cnp.PyArray_ISCARRAY_RO(<cnp.ndarray>parameter):
+        return False
+    cdef const void* data = cnp.PyArray_DATA(<cnp.ndarray>parameter)
+    cdef double size
+    cdef Py_ssize_t i
+    for i in range(cnp.PyArray_SIZE(<cnp.ndarray>parameter)):
+        size = fabs((<const float*>data)[i] if storage == FLOAT32 else (<const double*>data)[i])
+        if not (1e-7 < size < 1e7 or size == 0):
+            return False
+    return True
+
+
 cdef class Call:
     """`_formula_for(*parameters, **parameters)` gives a Formula, or None where only Python can decide."""
 
@@ -69,7 +87,9 @@ cdef inline dict without(dict keywords, object first, object out, tuple names):
 
 
 cdef class ElementwiseCall(Call):
-    """f(x, *parameters, out=None, **parameters)"""
+    """f(x, *parameters, out=None, **parameters). `_for_array` is set if the first parameter may be any finite array."""
+
+    cdef public Formula _for_array
 
     def __call__(self, *arguments, **keywords):
         cdef Formula formula = None
@@ -77,6 +97,11 @@ cdef class ElementwiseCall(Call):
             x, out = arguments[0], keyword(keywords, "out")
             if len(arguments) == 1 and len(keywords) == (out is not None):
                 formula = self.default
+            elif len(arguments) == 2 and not keywords and self._for_array is not None and is_moderate(arguments[1], x):
+                try:
+                    return apply_with_parameter(self._for_array, x, arguments[1])
+                except ValueError:
+                    pass  # The general path names the shapes.
             else:
                 formula = self.formula(arguments[1:], without(keywords, None, out, ("out",)) or {})
             if formula is not None:

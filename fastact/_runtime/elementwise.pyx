@@ -166,6 +166,13 @@ cdef object apply_plain(Formula formula, cnp.ndarray x, cnp.ndarray factor, cnp.
     return out
 
 
+cdef object apply_with_parameter(Formula formula, cnp.ndarray x, cnp.ndarray parameter):
+    """For float32 or float64, with an array of the same type in place of the first parameter."""
+    cdef Walk walk
+    start(&walk, formula, storage_of(x) == FLOAT64)
+    return run_broadcast(&walk, (None, x, None, None, None, parameter), x.descr)
+
+
 cdef void apply_in_place(Formula formula, cnp.ndarray x, cnp.ndarray bias) noexcept:
     """For a C-contiguous x that is not empty, and a contiguous bias along its last axis, or None."""
     cdef Walk walk

@@ -77,7 +77,8 @@ cdef void* take(size_t size) noexcept:
 
 cdef void give_back(Block block) noexcept:
     global newer, older
-    if SMALLEST_KEPT <= block.size <= budget and lend_to_system(block.start, block.size) and not occupied.exchange(True):
+    cdef bint is_worth_keeping = SMALLEST_KEPT <= block.size <= budget and lend_to_system(block.start, block.size)
+    if is_worth_keeping and not occupied.exchange(True):
         release(&older)
         newer, older = block, newer
         if newer.size + older.size > budget:

@@ -8,7 +8,7 @@ from libc.stdint cimport uintptr_t
 
 from fastact._kernels.interface cimport *
 from fastact._runtime.arrays cimport FEWEST_WITHOUT_GIL, MAX_DIMS, storage_of
-from fastact._runtime.dispatch cimport active_backend
+from fastact._runtime.dispatch cimport Backend, active_backend
 from fastact._runtime.threads cimport parallel_for
 
 cnp.import_array()
@@ -169,7 +169,8 @@ cdef void run_segments(const void* shared, Py_ssize_t begin, Py_ssize_t end) noe
             tile.last_step_count = tile.count
         for i in range(1 if per_line else 0, GRIDS):
             grid_of(&tile, i).data += first * grid_of(&tile, i).step_stride
-        job.kernels.sweep(&tile, job.number, states_of(job, index // job.segments) + segment * tile.groups * STATE_BYTES)
+        job.kernels.sweep(&tile, job.number,
+                          states_of(job, index // job.segments) + segment * tile.groups * STATE_BYTES)
 
 
 cdef void run_split(Job* job, double elements) noexcept nogil:
@@ -223,7 +224,8 @@ def reduce(str name, cnp.ndarray out, cnp.ndarray values, cnp.ndarray gradient, 
     cdef cnp.ndarray array
     cdef int i, axis
     job.model.reduction, job.model.temperature = REDUCTIONS[name], temperature
-    job.kernels = active_backend().moments if name in ("extent", "moments") else active_backend().softmax[double_precision]
+    cdef const Backend* backend = active_backend()
+    job.kernels = backend.moments if name in ("extent", "moments") else backend.softmax[double_precision]
     job.ndim, job.plane_stride = values.ndim - 2, cnp.PyArray_STRIDE(out, 0)
     job.length, job.inner = values.shape[job.ndim], values.shape[job.ndim + 1]
     for i, array in enumerate((out, values, gradient, where)):

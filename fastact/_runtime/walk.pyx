@@ -102,6 +102,8 @@ cdef inline void copy_row(int size, char* target, Py_ssize_t target_stride, cons
                           Py_ssize_t source_stride, Py_ssize_t count) noexcept nogil:
     if target_stride == size and source_stride == size and count >= 8:
         memcpy(target, source, count * size)
+    elif size == 4 and target_stride == 4 and source_stride == 8:  # Known strides turn into shuffles.
+        copy_words(<uint32_t*>NULL, target, 4, source, 8, count)
     elif size == 4:
         copy_words(<uint32_t*>NULL, target, target_stride, source, source_stride, count)
     elif size == 8:
@@ -140,14 +142,16 @@ cdef void convert_row(const Source* source, double* target, const char* data, Py
         convert_integers(<uint8_t*>NULL, target, data, stride, count)
 
 
-cdef void gather(const Source* source, char* buffer, const char* data, Py_ssize_t rows, Py_ssize_t columns) noexcept nogil:
+cdef void gather(const Source* source, char* buffer, const char* data, Py_ssize_t rows,
+                 Py_ssize_t columns) noexcept nogil:
     cdef int size = source.item_size
     cdef Py_ssize_t row
     for row in range(rows):
         if source.integer_type >= 0:
             convert_row(source, <double*>buffer + row * columns, data + row * source.strides[1], columns)
         else:
-            copy_row(size, buffer + row * columns * size, size, data + row * source.strides[1], source.strides[0], columns)
+            copy_row(size, buffer + row * columns * size, size,
+                     data + row * source.strides[1], source.strides[0], columns)
 
 
 cdef inline bint is_constant(const Source* source, bint several_rows) noexcept nogil:

@@ -1,5 +1,4 @@
 # Written by tools/write_stubs.py: change the catalogue, not this.
-# fmt: off
 from typing import Any, Literal
 
 from numpy.typing import ArrayLike, DTypeLike, NDArray

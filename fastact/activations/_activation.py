@@ -11,9 +11,10 @@ import numpy as np
 
 from fastact._arguments import is_extreme
 from fastact._calls import COMPILED, BackwardCall, Call, ElementwiseCall, FunctionLike
+from fastact._containers import is_plain_series, like_series
 from fastact._elementwise import evaluate
 from fastact._stored import FORMAT, load_activation
-from fastact.activations._definition import Definition, Properties, Rule
+from fastact.activations._definition import FINITE, Definition, Properties, Rule
 
 if COMPILED:
     from fastact._runtime.elementwise import Formula
@@ -50,7 +51,10 @@ class _Kernel:
             if name in keywords:
                 raise TypeError(f"{self.label} got {name} twice")
             keywords[name] = value
-        values = {**self.values, **check_parameters(self.definition, self.label, keywords, self.parameters, self.values)}
+        values = {
+            **self.values,
+            **check_parameters(self.definition, self.label, keywords, self.parameters, self.values),
+        }
         if self.suffix.endswith("_y"):
             self._check_invertible(values)
         choose = self.definition.formula
@@ -65,7 +69,11 @@ class _Kernel:
                 raise ValueError(f"{self.label} needs x=: the slope follows from y only if {first} is {rule.wording}")
         elif not rule:
             monotonic = _properties(self.definition, values).monotonic
-            cause = "has no formula for its slope from y" if monotonic else "is not monotonic, so its slope does not follow from y"
+            cause = (
+                "has no formula for its slope from y"
+                if monotonic
+                else "is not monotonic, so its slope does not follow from y"
+            )
             raise TypeError(f"{self.label} needs x=: {self.definition.name} {cause}")
 
     def shortcut(self, *positional: Any, **keywords: Any) -> Any:
@@ -83,6 +91,9 @@ class _Kernel:
     def attach(self, call: Any) -> Any:
         call._kernel, call._formula_for = self, lru_cache(32, typed=True)(self.shortcut)
         call._prepare()
+        first = next(iter(self.parameters.values()), None)
+        if first and first.rule is FINITE and not (first.choices or first.slope_only or self.suffix):
+            call._for_array = self.shortcut(2.0)  # Any value but a default picks the general formula.
         return call
 
     def signature(self, *, backward: bool = False) -> inspect.Signature:
@@ -109,18 +120,24 @@ def check_parameters(
 def _properties(definition: Definition, values: Mapping[str, Any]) -> Properties:
     if isinstance(definition.properties, Properties):
         return definition.properties
-    shaping = [value if isinstance(value, str | bool) else np.asarray(value, float) for value in definition.shaping(values)]
+    shaping = [
+        value if isinstance(value, str | bool) else np.asarray(value, float) for value in definition.shaping(values)
+    ]
     with np.errstate(all="ignore"):
         return definition.properties(*shaping)
 
 
 class _Elementwise(FunctionLike, ElementwiseCall):
     _kernel: _Kernel
+    _formula_for: Any
 
     def _call(self, *arguments: Any, out: Any = None, where: Any = True, dtype: Any = None, **keywords: Any) -> Any:
         if not arguments and "x" not in keywords:
             raise TypeError(f"{self._kernel.label} needs its input, x")
         x = arguments[0] if arguments else keywords.pop("x")
+        is_bare = len(arguments) == 1 and not keywords and out is dtype is None and where is True
+        if is_bare and is_plain_series(x) and self._formula_for() is not None:
+            return like_series(x, self(x.to_numpy()))
         formula, parameters = self._kernel.resolve(*arguments[1:], **keywords)
         return evaluate(formula, {"x": x}, parameters, out=out, where=where, dtype=dtype)
 
@@ -150,7 +167,9 @@ class _Backward(_Method, FunctionLike, BackwardCall):
 
     def _call(self, dy: Any, *misplaced: Any, x: Any = None, y: Any = None, out: Any = None, **keywords: Any) -> Any:
         if misplaced or (x is None) == (y is None):
-            raise TypeError(f"{self._kernel.label} takes dy and then one of x= (the input) and y= (the output), by name")
+            raise TypeError(
+                f"{self._kernel.label} takes dy and then one of x= (the input) and y= (the output), by name"
+            )
         formula, parameters = (self._kernel if y is None else self._from_y._kernel).resolve(**keywords)
         return evaluate(formula, {"x": x, "dy": dy} if y is None else {"y": y, "dy": dy}, parameters, out=out)
 

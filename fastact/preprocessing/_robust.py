@@ -68,7 +68,9 @@ def _flag(columns: Columns, method: str, threshold: float | None) -> Array:
     lower, upper, unit = _fences(_Lines(columns), method)
     reach, largest = np.where(unit > 0, threshold * unit, np.inf), np.finfo(float).max
     # Finite fences leave every infinity outside.
-    return np.asarray((columns.values < np.fmax(lower - reach, -largest)) | (columns.values > np.fmin(upper + reach, largest)))
+    return np.asarray(
+        (columns.values < np.fmax(lower - reach, -largest)) | (columns.values > np.fmin(upper + reach, largest))
+    )
 
 
 def outliers(x: ArrayLike, axis: Axis = 0, method: str = "mad", threshold: float | None = None) -> Any:

@@ -107,7 +107,7 @@ class Scaler:
     def _apply(self, columns: Columns, out: Any, *, inverse: bool = False) -> Any:
         values = columns.values
         target = None if out is None else check_out(out, values.shape)
-        formula = _METHODS[self.method][inverse]
+        formula = _METHODS[self.method][1] if inverse else _METHODS[self.method][0]
         result = compute(formula, [values], self._parameters(columns), target, values.dtype, double=True)
         return _containers.rewrap(columns.original, result) if out is None else out
 

@@ -2,18 +2,14 @@
 
 from libc.math cimport INFINITY, M_LN2, M_LOG2E, NAN
 
-from fastact._kernels.coefficients cimport tanh_remainder
+from fastact._kernels.coefficients cimport shrink_divisor
 from fastact._kernels.elementary cimport *
 from fastact._kernels.vector cimport *
 
 
-cdef inline vector _sigmoid_within(vector x) noexcept nogil:
-    cdef Ratio e = split_ratio(x)
-    return scaled_rise(e) / plus_fall(scaled_rise(e), e)
-
-
 cdef inline vector sigmoid(vector x) noexcept nogil:
-    return _sigmoid_within(clip(x, vanishing(), saturating()))
+    cdef Ratio e = split_ratio(clip(x, vanishing(), saturating()))
+    return scaled_rise(e) / plus_fall(scaled_rise(e), e)
 
 
 cdef inline vector _sigmoid_slope_scaled(vector x, vector doublings) noexcept nogil:
@@ -65,11 +61,13 @@ cdef inline vector rectified_sigmoid_slope(vector x) noexcept nogil:
 
 
 cdef inline vector tanh_shrink(vector x) noexcept nogil:
-    """A series below 1, where x - tanh(x) cancels; above, (|x| - 1) + 2 sigmoid(-2|x|)."""
+    """x**3 over a polynomial below 1, where x - tanh(x) cancels; above, (|x| - 1) + 2 sigmoid(-2|x|)."""
     cdef vector size = magnitude(x)
     cdef vector square = x * x
-    cdef vector far = fma(_sigmoid_within(at_least(size * -2.0, -saturating())), 2.0, size - 1.0)
-    return select(size < 1.0, square * tanh_remainder(square) * x, flip_sign(far, x))
+    cdef Ratio e = split_ratio(at_least(size * -2.0, -saturating()))
+    cdef vector top = select(size < 1.0, square * size, scaled_rise(e) + scaled_rise(e))
+    cdef vector bottom = select(size < 1.0, shrink_divisor(square), plus_fall(scaled_rise(e), e))
+    return flip_sign(at_least(size - 1.0, 0.0) + top / bottom, x)
 
 
 cdef inline vector tanh_shrink_slope(vector x) noexcept nogil:
