@@ -21,7 +21,17 @@ FLOATS = ("float32", "float64")
 SMALL, MEDIUM, LARGE, HUGE = 64, 16_384, 1_048_576, 16_777_216
 # Sizes that nothing was tuned to.
 UNTUNED = ((57, 354), (1021, 1274))
-LAYOUTS = ("misaligned", "out", "in place", "column slice", "transpose", "step 2", "series", "deviation 0.1", "deviation 30")
+LAYOUTS = (
+    "misaligned",
+    "out",
+    "in place",
+    "column slice",
+    "transpose",
+    "step 2",
+    "series",
+    "deviation 0.1",
+    "deviation 30",
+)
 ROWS = {
     "2 classes": ((1_000_000, 2), -1),
     "5 classes": ((1_000_000, 5), -1),
@@ -86,9 +96,13 @@ def _single_threaded(names: tuple[str, ...]) -> Iterator[Cell]:
         for variant in ("slope per column", "slope per row"):
             yield Cell("usage", "leaky_relu", "value", dtype, shape, variant)
     for dtype, (variant, (shape, _)) in product(FLOATS, ROWS.items()):
-        yield from (Cell("softmax", name, "value", dtype, shape, variant) for name in ("softmax", "log_softmax", "logsumexp"))
+        yield from (
+            Cell("softmax", name, "value", dtype, shape, variant) for name in ("softmax", "log_softmax", "logsumexp")
+        )
         yield from (Cell("softmax", name, "from y", dtype, shape, variant) for name in ("softmax", "log_softmax"))
-    for dtype, shape, name, part in product(FLOATS, ((16, 1024), (512, 2048), (4096, 2752)), ("glu", "swiglu", "geglu"), parts):
+    for dtype, shape, name, part in product(
+        FLOATS, ((16, 1024), (512, 2048), (4096, 2752)), ("glu", "swiglu", "geglu"), parts
+    ):
         yield Cell("gated", name, part, dtype, shape)
     for dtype, shape in product(FLOATS, ((1, 64, 64), (64, 256, 1024), (512, 256, 1024))):
         yield Cell("dense", "dense", "value", dtype, shape)

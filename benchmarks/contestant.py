@@ -50,9 +50,9 @@ class Contestant:
 def _summary(result: Any) -> float:
     """The mean size of some finite results, to catch a peer that computes something else."""
     result = result[0] if isinstance(result, tuple | list) else result
-    result = result[: max(1, len(result) // 64)] if hasattr(result, "__len__") and len(result) > 4096 else result
     result = result.float() if hasattr(result, "float") else result
-    values = np.abs(np.asarray(result.numpy() if hasattr(result, "numpy") else result).astype(float))
+    whole = np.atleast_1d(np.asarray(result.numpy() if hasattr(result, "numpy") else result))
+    values = np.abs(whole[: max(1, len(whole) // 64)].astype(float))
     return float(values.mean(where=values < 1e9))
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import statistics
 import subprocess
 import sys
@@ -85,8 +86,12 @@ def fused_dense() -> None:
 def masks() -> None:
     x, causal = normal(2, 12, 256, 256), np.tri(256, dtype=bool)
     filled = [np.where(causal, x, fill) for fill in (-np.inf, -1e10)]
-    plain, *masked = best_of_turns(*(lambda v=v: fa.softmax(v) for v in (x, *filled)), lambda: fa.softmax(x, where=causal))
-    report("Attention softmax, masked over unmasked: -inf, -1e10, `where=`", ", ".join(f"{t / plain:.2f}x" for t in masked))
+    plain, *masked = best_of_turns(
+        *(lambda v=v: fa.softmax(v) for v in (x, *filled)), lambda: fa.softmax(x, where=causal)
+    )
+    report(
+        "Attention softmax, masked over unmasked: -inf, -1e10, `where=`", ", ".join(f"{t / plain:.2f}x" for t in masked)
+    )
 
 
 def scale() -> None:
@@ -105,6 +110,7 @@ def python(code: str) -> str:
 
 def main() -> None:
     print("| Measure | Figure |\n|---|--:|")
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # An installed package has its bytecode.
     code = "import numpy, time; start = time.perf_counter(); import fastact; print(time.perf_counter() - start)"
     report("`import fastact`, after NumPy", f"{min(float(python(code)) for _ in range(9)) * 1e3:.0f} ms")
     thread_scaling()
@@ -112,7 +118,8 @@ def main() -> None:
     for measure in (small_calls, masks, scale, fused_dense):
         measure()
     matmul_loop("alone")
-    print(python("import torch; torch.ones(10**6).exp(); from benchmarks import targets; targets.matmul_loop('after PyTorch')"))
+    use_torch = "import torch; torch.ones(10**6).exp(); "
+    print(python(use_torch + "from benchmarks import targets; targets.matmul_loop('after PyTorch')"))
 
 
 if __name__ == "__main__":

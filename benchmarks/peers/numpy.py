@@ -40,7 +40,11 @@ def _softmax(name: str, part: str, axis: int) -> Functions:
         if name == "log_softmax":
             return np.subtract(shifted, np.log(total(np.exp(shifted))), out=shifted)
         terms = np.exp(shifted, out=shifted)
-        return np.divide(terms, total(terms), out=terms) if name == "softmax" else (top + np.log(total(terms))).squeeze(axis)
+        return (
+            np.divide(terms, total(terms), out=terms)
+            if name == "softmax"
+            else (top + np.log(total(terms))).squeeze(axis)
+        )
 
     if part == "value":
         return [plain, partial(getattr(special, name), axis=axis)]
@@ -67,7 +71,11 @@ def _radial(name: str) -> Functions:
         "multiquadric": lambda s: np.sqrt(np.add(s, 1, out=s), out=s),
         "inverse_multiquadric": lambda s: np.reciprocal(np.sqrt(np.add(s, 1, out=s), out=s), out=s),
     }[name]
-    expanded = partial(rbf_kernel, gamma=0.5) if name == "gaussian" else lambda x, c: profile(euclidean_distances(x, c, squared=True))
+    expanded = (
+        partial(rbf_kernel, gamma=0.5)
+        if name == "gaussian"
+        else lambda x, c: profile(euclidean_distances(x, c, squared=True))
+    )
     return [lambda x, c: profile(cdist(x, c, "sqeuclidean")), expanded]
 
 

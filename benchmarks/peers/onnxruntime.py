@@ -11,6 +11,7 @@ import numpy as np
 import onnxruntime
 from numpy.lib.mixins import NDArrayOperatorsMixin
 from onnx import helper, numpy_helper
+from onnxruntime.capi.onnxruntime_pybind11_state import InvalidGraph
 from onnxruntime.capi.onnxruntime_pybind11_state import NotImplemented as NoKernel
 
 from benchmarks import formulas
@@ -118,7 +119,7 @@ def session_for(function: Callable[..., Any], inputs: dict[str, Any], dtype: str
     options.intra_op_num_threads = int(os.environ.get("OMP_NUM_THREADS", 0))
     try:
         return onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
-    except NoKernel:
+    except (NoKernel, InvalidGraph):  # The second is for a type that the operator does not admit.
         return None
 
 
