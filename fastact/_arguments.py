@@ -12,6 +12,7 @@ import numpy as np
 Array = np.ndarray[Any, np.dtype[Any]]
 DType = np.dtype[Any]
 
+PIECE = 8192
 FLOAT32: DType = np.dtype(np.float32)
 FLOAT64: DType = np.dtype(np.float64)
 
@@ -54,11 +55,16 @@ def working_dtype(dtype: DType) -> DType:
     return FLOAT64 if dtype.itemsize == 8 else FLOAT32
 
 
+def pieces(array: Array) -> Iterable[Any]:
+    """An array in parts, so that checking a large one needs no temporary of its size."""
+    return (array,) if array.size <= PIECE else np.nditer(array, ["external_loop", "buffered"], buffersize=PIECE)
+
+
 def is_extreme(value: float | Array) -> bool:
     """Whether a parameter is too far from 1 for float32 arithmetic to keep its intermediates in range."""
     if isinstance(value, float):
         return abs(math.frexp(value)[1]) > 24
-    return bool(np.count_nonzero(np.abs(np.frexp(value)[1]) > 24))
+    return any(np.count_nonzero(np.abs(np.frexp(piece)[1]) > 24) for piece in pieces(value))
 
 
 def check_dtype(dtype: Any) -> DType:

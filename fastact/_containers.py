@@ -16,7 +16,7 @@ from fastact._arguments import Array, DType, as_array, broadcast_to, float_dtype
 def _library_of_type(kind: type) -> str | None:
     for ancestor in kind.__mro__:
         library = ancestor.__module__.partition(".")[0]
-        if library in ("pandas", "xarray", "dask") and hasattr(kind, "__array_ufunc__"):
+        if library in ("pandas", "xarray", "dask") and hasattr(kind, "__array_ufunc__") and hasattr(kind, "__len__"):
             return library
     return None
 
@@ -139,16 +139,23 @@ def axis_labels(value: Any, axis: int) -> Any:
     """The pandas index along an axis, or None."""
     if library_of(value) == "pandas" and hasattr(value, "axes"):
         return value.axes[axis]
-    return value.indexes.get(value.dims[axis]) if library_of(value) == "xarray" else None
+    return getattr(value, "indexes", {}).get(value.dims[axis]) if library_of(value) == "xarray" else None
+
+
+def check_paired(name: str, value: Any, axis: int, other_name: str, other: Any, other_axis: int) -> None:
+    """Refuses to pair two axes by position when their labels say otherwise."""
+    if library_of(value) and library_of(other) and value.ndim and other.ndim:
+        ours, theirs = axis_labels(value, axis), axis_labels(other, other_axis)
+        if ours is not None and theirs is not None and not ours.equals(theirs):
+            raise ValueError(f"{name} and {other_name} have different labels; align them, or pass np.asarray({name})")
 
 
 def check_same_labels(name: str, value: Any, model_name: str, model: Any) -> None:
-    """Refuses to pair entries by position when their labels say otherwise."""
-    if library_of(value) and library_of(value) == library_of(model) != "dask" and value.ndim == model.ndim:
-        pairs = [(axis_labels(value, axis), axis_labels(model, axis)) for axis in range(value.ndim)]
-        same_dims = library_of(value) != "xarray" or value.dims == model.dims
-        if not same_dims or any(a is not None and b is not None and not a.equals(b) for a, b in pairs):
-            raise ValueError(f"{name} and {model_name} have different labels; align them, or pass np.asarray({name})")
+    """For an operand that is broadcast against `model`."""
+    if library_of(value) == library_of(model) == "xarray" and value.dims != model.dims[model.ndim - value.ndim :]:
+        raise ValueError(f"{name} and {model_name} have different dims; broadcast them, or pass np.asarray({name})")
+    for axis in range(-min(value.ndim, model.ndim), 0) if library_of(value) and library_of(model) else ():
+        check_paired(name, value, axis, model_name, model, axis)
 
 
 def rewrap(model: Any, result: Array, axes: Sequence[int | None] | None = None) -> Any:
@@ -159,6 +166,8 @@ def rewrap(model: Any, result: Array, axes: Sequence[int | None] | None = None) 
     axes = range(result.ndim) if axes is None else axes
     if library == "xarray":
         dims = [f"dim_{i}" if axis is None else model.dims[axis] for i, axis in enumerate(axes)]
+        if not hasattr(model, "coords"):
+            return type(model)(dims, result)
         kept = model.isel({model.dims[a]: slice(result.shape[i]) for i, a in enumerate(axes) if a is not None})
         names = {model.dims[axis] for axis in axes if axis is not None}
         coordinates = {name: values for name, values in kept.coords.items() if set(values.dims) <= names}

@@ -11,6 +11,7 @@ import numpy as np
 from fastact import _containers
 from fastact._arguments import (
     FLOAT64,
+    PIECE,
     Array,
     DType,
     as_array,
@@ -25,8 +26,6 @@ from fastact._arguments import (
     working_dtype,
 )
 from fastact._settings import backend
-
-_PIECE = 8192
 
 
 def evaluate(
@@ -116,7 +115,7 @@ def compute(
     operands = [*data, *(v for v in values if not isinstance(v, float)), np.True_ if where is None else where, out]
     modes: Any = [[mode, "overlap_assume_elementwise"] for mode in ["readonly"] * (len(operands) - 1) + ["readwrite"]]
     with np.nditer(
-        operands, ["external_loop", "buffered", "zerosize_ok", "copy_if_overlap"], modes, buffersize=_PIECE
+        operands, ["external_loop", "buffered", "zerosize_ok", "copy_if_overlap"], modes, buffersize=PIECE
     ) as pieces:
         for *inputs, mask, target in pieces:
             arrays = iter(inputs[len(data) :])

@@ -22,7 +22,7 @@ _name = "python"
 
 def available_backends() -> tuple[str, ...]:
     """The backends that this machine can run, fastest first."""
-    return (*dispatch.instruction_sets(), "python") if COMPILED else ("python",)
+    return (*dispatch.AVAILABLE, "python") if COMPILED else ("python",)
 
 
 def get_backend() -> str:

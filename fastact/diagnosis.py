@@ -104,6 +104,8 @@ def diagnose(activation: str | Activation, z: ArrayLike) -> Diagnosis:
         )
     samples = tuple(range(values.ndim - 1))
     slopes = function.derivative(values)
+    if not np.isfinite(slopes).all():
+        raise ValueError(f"z holds values at which {function.name} has no finite slope")
     mean_gradient = float(slopes.mean(dtype=float))
     np.abs(slopes, out=slopes)
     # No steeper than 1, so that an unbounded slope does not make every other look flat.

@@ -58,6 +58,8 @@ def _glu_backward(dy: ArrayLike, *, x: ArrayLike, axis: int = -1) -> Any:
     """The gradient with respect to x."""
     whole, weights = _containers.unwrap("x", x), _containers.unwrap("dy", dy)
     value, gate = _halves(whole, axis)
+    for other in set(range(whole.ndim)) - {axis % whole.ndim} if weights.ndim == whole.ndim else ():
+        _containers.check_paired("dy", dy, other, "x", x, other)
     dtype = float_dtype(whole) if type(dy) in (float, int) else float_dtype(whole, weights)
     weights = broadcast_to("dy", weights.astype(dtype, copy=False), gate.shape)
     dx = backend().empty(whole.shape, dtype)

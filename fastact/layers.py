@@ -66,9 +66,9 @@ def _layer(x: Any, weights: Any, bias: Any, activation: Any, *also_typed: Array)
         raise ValueError(f"weights must have shape (in, out) or (in,), not {matrix.shape}")
     if inputs.ndim == 0 or inputs.shape[-1] != len(matrix):
         raise ValueError(f"x has shape {inputs.shape}, but weights of shape {matrix.shape} need (..., {len(matrix)})")
-    features, rows = _containers.axis_labels(x, -1), _containers.axis_labels(weights, 0)
-    if features is not None and rows is not None and not features.equals(rows):
-        raise ValueError("the columns of x and the rows of weights have different labels; pass np.asarray(weights)")
+    _containers.check_paired("weights", weights, 0, "x", x, -1)
+    if matrix.ndim == 2:
+        _containers.check_paired("bias", bias, -1, "weights", weights, 1)
     typed = [] if offsets is None or type(bias) in (float, int) else [offsets]
     dtype = float_dtype(inputs, matrix, *typed, *also_typed)
     working, shape = working_dtype(dtype), inputs.shape[:-1] + matrix.shape[1:]
@@ -125,6 +125,8 @@ def _dense_backward(
     """The gradients with respect to x, weights and bias. The last is None if there is no bias."""
     upstream = _containers.unwrap("dy", dy)
     layer = _layer(x, weights, bias, activation, *([] if type(dy) in (float, int) else [upstream]))
+    if layer.x.ndim > 1:
+        _containers.check_paired("dy", dy, 0, "x", x, 0)
     dz = broadcast_to("dy", upstream.astype(layer.x.dtype, copy=False), layer.shape)
     if layer.activation is not get("identity"):
         z = layer.biased(layer.product())

@@ -60,8 +60,9 @@ def _draw_diagnosis(ax: Any, report: Diagnosis, xlim: tuple[float, float] | None
     x = np.linspace(low, high, 2001)
     slope: Array = report.activation.derivative(x)
     height = np.max(np.abs(slope), where=np.isfinite(slope), initial=0) or 1.0
-    ax.stairs(counts * (0.9 * height / counts.max()), edges, fill=True, color="0.75", label="pre-activations (scaled)")
+    ax.stairs(counts * (0.9 * height / counts.max()), edges, fill=True, color="0.75", label="histogram of z")
     ax.plot(x, slope, label=f"{_label(report.activation)} derivative")
     ax.set(xlabel="z", ylabel="slope", xlim=(x[0], x[-1]))
     ax.set_title(f"{report.dead:.0%} of units dead, {report.saturated:.0%} of values saturated")
-    ax.legend()
+    ax.set_ylim(top=1.25 * height)
+    ax.legend(loc="upper center", ncols=2, fontsize="small")

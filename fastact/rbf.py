@@ -68,9 +68,9 @@ def _pairs(profile: str, x: Any, centers: Any, spread: Any) -> _Pairs:
     d, m = middles.shape[-1], math.prod(middles.shape[:-1])
     if points.ndim == 0 or points.shape[-1] != d:
         raise ValueError(f"x has shape {points.shape}, but centers of shape {middles.shape} need (..., {d})")
-    ours, theirs = _containers.axis_labels(x, -1), _containers.axis_labels(centers, -1)
-    if ours is not None and theirs is not None and not ours.equals(theirs):
-        raise ValueError("x and centers have different column labels; align them, or pass np.asarray(centers)")
+    _containers.check_paired("centers", centers, -1, "x", x, -1)
+    if middles.ndim == 2:
+        _containers.check_paired(name, spread, 0, "centers", centers, 0)
     if spreads.shape not in ((), (1,), (m,)):
         raise ValueError(f"{name} must be a number or one for each of the {m} centres, not of shape {spreads.shape}")
     if not (valid := (spreads > 0) & (spreads < np.inf)).all():
@@ -99,6 +99,8 @@ def _forward(profile: str, x: Any, centers: Any, spread: Any) -> Any:
 def _backward(profile: str, dy: Any, x: Any, centers: Any, spread: Any) -> Gradients:
     pairs, upstream = _pairs(profile, x, centers, spread), as_floats(_containers.unwrap("dy", dy))
     dtype = pairs.dtype if type(dy) in (float, int) else float_dtype(np.empty(0, pairs.dtype), upstream)
+    if np.ndim(x) > 1:
+        _containers.check_paired("dy", dy, 0, "x", x, 0)
     matrix = broadcast_to("dy", upstream, pairs.shape).reshape(len(pairs.points), len(pairs.centers))
     dx, dcenters, dspread = pairs.backend().radial_backward(profile, *pairs[:3], matrix)
     with np.errstate(all="ignore"):

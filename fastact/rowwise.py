@@ -158,8 +158,10 @@ def _logsumexp_backward(dy: ArrayLike, *, x: ArrayLike, axis: Axis = None, where
     axes = check_axes(axis, values.ndim)
     dtype = values.dtype if type(dy) in (float, int) else float_dtype(values, weights)
     if weights.ndim < values.ndim:
-        kept = tuple(size for a, size in enumerate(values.shape) if a not in axes)
-        weights = np.expand_dims(broadcast_to("dy", weights, kept), axes)
+        kept = [a for a in range(values.ndim) if a not in axes]
+        for own, theirs in zip(range(-1, -weights.ndim - 1, -1), reversed(kept), strict=False):
+            _containers.check_paired("dy", dy, own, "x", x, theirs)
+        weights = np.expand_dims(broadcast_to("dy", weights, tuple(values.shape[a] for a in kept)), axes)
     weights = broadcast_to("dy", weights, tuple(1 if a in axes else size for a, size in enumerate(values.shape)))
     mask, working = _mask(where, "x", x, values.shape), working_dtype(dtype)
     if not values.size:

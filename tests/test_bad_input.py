@@ -92,6 +92,9 @@ CASES = [
     (lambda out: pp.clean(X * [1, np.nan, 1]), ValueError, "column 1 of x has no finite value"),
     (lambda out: fa.diagnose("relu", X[0]), ValueError, r"z must have shape \(samples, units\)"),
     (lambda out: fa.diagnose("relu", X * np.nan), ValueError, "z holds NaN"),
+    (lambda out: fa.diagnose("logit", X), ValueError, "logit has no finite slope"),
+    (lambda out: fa.relu(pd.NA), TypeError, "x has dtype object"),
+    (lambda out: pp.minmax(X, 0, (-1e308, 1e308), out=out), ValueError, "a finite way apart"),
     (lambda out: fa.plot(), TypeError, "one or more activations"),
 ]
 

@@ -44,10 +44,26 @@ def test_labelled_operands_are_aligned():
         fa.leaky_relu(LABELLED, slopes.rename("z")), LABELLED.copy(data=[[0, 0.5], [1, -4], [3, 2]])
     )
     xr.testing.assert_equal(fa.swiglu(LABELLED, LABELLED.T), LABELLED.copy(data=fa.swiglu(X, X)))
-    with pytest.raises(ValueError, match="dy and y have different labels"):
-        fa.softmax.backward(FRAME[::-1], y=FRAME)
-    with pytest.raises(ValueError, match="different column labels"):
-        fa.rbf.gaussian(FRAME, FRAME[["b", "a"]])
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda: fa.softmax.backward(FRAME[::-1], y=FRAME),
+        lambda: fa.softmax(FRAME, where=pd.Series({"b": True, "a": False})),
+        lambda: fa.logsumexp.backward(FRAME["a"][::-1], x=FRAME, axis=1),
+        lambda: fa.glu.backward(FRAME[["a"]][::-1], x=FRAME),
+        lambda: fa.dense(FRAME, FRAME.T[::-1]),
+        lambda: fa.dense(X, FRAME.T, FRAME["a"][::-1]),
+        lambda: fa.dense.backward(FRAME[::-1], x=FRAME, weights=np.eye(2)),
+        lambda: fa.rbf.gaussian(FRAME, FRAME[["b", "a"]]),
+        lambda: fa.rbf.gaussian(X, FRAME, FRAME["a"].abs()[::-1]),
+        lambda: pp.log(FRAME, pd.Series({"b": 9, "a": 5})),
+    ],
+)
+def test_labels_that_contradict_positions_are_refused(call):
+    with pytest.raises(ValueError, match="have different labels; align them"):
+        call()
 
 
 def test_xarray_keeps_coordinates(backend):
@@ -56,6 +72,7 @@ def test_xarray_keeps_coordinates(backend):
     xr.testing.assert_identical(fa.softmax(LABELLED), LABELLED.copy(data=fa.softmax(X)))
     xr.testing.assert_identical(fa.logsumexp(LABELLED, 0), LABELLED.sum("time").copy(data=fa.logsumexp(X, 0)))
     xr.testing.assert_identical(pp.zscore(LABELLED), LABELLED.copy(data=pp.zscore(X)))
+    xr.testing.assert_identical(fa.softmax(LABELLED.variable), fa.softmax(LABELLED).variable)
     assert fa.dense(LABELLED, np.ones((2, 4))).time.equals(LABELLED.time)
 
 

@@ -69,6 +69,10 @@ def test_integers_and_booleans_give_float64(kind, backend):
         assert_same_bits(fa.softsign(view), fa.softsign(view.astype(float)))
 
 
+def test_any_nonzero_byte_is_true(backend):
+    assert_same(fa.identity(np.array([0, 2, 255], np.uint8).view(bool)), [0.0, 1, 1])
+
+
 def test_scalars_give_numpy_scalars(backend):
     for value, kind in [(2, np.float64), (2.0, np.float64), (True, np.float64), (np.float32(2), np.float32),
                         (np.array(2, np.float16), np.float16), (10**30, np.float64)]:  # fmt: skip

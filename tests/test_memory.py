@@ -26,6 +26,7 @@ CALLS = {
     "step": lambda out: fa.gelu(WHOLE[:, ::3], out=out),
     "backward": lambda out: fa.gelu.backward(X, x=SLICE, out=out),
     "array parameter": lambda out: fa.leaky_relu(X, SLOPES, out=out),
+    "full-size parameter": lambda out: fa.leaky_relu(X, SLICE, out=out),
     "where": lambda out: fa.gelu(X, out=np.empty_like(X) if out is None else out, where=MASK),
     "glu": lambda out: fa.glu(WHOLE[:, :2000], out=out),
     "softmax": lambda out: fa.softmax(SLICE, where=MASK, out=out),

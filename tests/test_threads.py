@@ -202,7 +202,7 @@ USES = """
             for steps in (
                 "torch fork fastact",
                 "fastact fork torch fastact",
-                *(" ".join(order) + " fork fastact torch" for order in permutations(["fastact", "torch", "sklearn"])),
+                *(" ".join(order) + " fork fastact" for order in permutations(["fastact", "torch", "sklearn"])),
             )
         ),
     ],

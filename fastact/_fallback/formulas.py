@@ -21,7 +21,8 @@ def _inside(x: X, low: X, high: X) -> X: return _keep_nan(x, (x > low) & (x < hi
 def _by_sign(x: X, below: X, at_zero: X) -> X: return _keep_nan(x, where(x > 0, 1.0, where(x < 0, below, at_zero)))
 def _times(small: X, x: X) -> X:
     """small * x, taking the limit to be 0 where `small` has vanished and x is infinite."""
-    return where((small == 0) & np.isinf(x), 0.0, small * x)
+    product = small * x
+    return where((small == 0) & np.isinf(x), 0.0, product) if np.isnan(product).any() else product
 
 
 def identity(x: X) -> X: return x

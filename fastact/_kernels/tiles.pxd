@@ -10,13 +10,13 @@ from fastact._kernels.vector cimport *
 # How to combine the lanes of one line: a tree of permutations. It must fit in FOLDING_BYTES.
 cdef struct Folding:
     real position[32]
-    int levels
-    bint needs_spreading  # whether only the first lane of a line ends up with the outcome
     lane_index partner[5][32]
     real has_partner[5][32]
     lane_index first_of_line[32]
     lane_index compact[32]
     lane_index line[32]
+    int levels
+    bint needs_spreading  # whether only the first lane of a line ends up with the outcome
 
 # high + low is the sum, to about twice the working precision.
 cdef struct Sum:

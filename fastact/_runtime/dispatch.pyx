@@ -4,6 +4,7 @@ from cpython.pycapsule cimport PyCapsule_GetPointer
 from libcpp.atomic cimport atomic
 
 from importlib import import_module
+from importlib.util import find_spec
 
 
 cdef extern from "platform.h":
@@ -19,11 +20,9 @@ cdef atomic[int] allowed
 #: Formula name to its place among the loops, which is the same on every backend.
 FORMULAS = {}
 
-
-def instruction_sets() -> tuple:
-    """The compiled backends that this CPU can run, fastest first."""
-    supported = {"avx512": CPU_HAS_AVX512, "avx2": CPU_HAS_AVX2, "neon": CPU_HAS_NEON, "baseline": True}
-    return tuple([name for name, present in supported.items() if present])
+cdef dict supported = {"avx512": CPU_HAS_AVX512, "avx2": CPU_HAS_AVX2, "neon": CPU_HAS_NEON, "baseline": True}
+#: The compiled backends that were built and that this CPU can run, fastest first.
+AVAILABLE = tuple([name for name in supported if supported[name] and find_spec(f"fastact._kernels.radial64_{name}")])
 
 
 cdef void* kernels_of(str module, str name) except NULL:
@@ -34,7 +33,7 @@ def activate(str name) -> None:
     """Use a compiled backend, or with "python" send every call to the Python layer. Not re-entrant."""
     cdef Backend* table
     if name != "python":
-        table = &tables[instruction_sets().index(name)]
+        table = &tables[AVAILABLE.index(name)]
         if table.radial == NULL:
             for precision, bits in enumerate((32, 64)):
                 table.elementwise[precision] = <ElementwiseKernels*>kernels_of(f"elementwise{bits}", name)

@@ -123,7 +123,11 @@ cdef inline void convert_integers(integer* _, double* target, const char* source
 
 cdef void convert_row(const Source* source, double* target, const char* data, Py_ssize_t count) noexcept nogil:
     cdef Py_ssize_t stride = source.strides[0]
-    if cnp.PyTypeNum_ISSIGNED(source.integer_type):
+    cdef Py_ssize_t i
+    if source.integer_type == cnp.NPY_BOOL:
+        for i in range(count):
+            target[i] = data[i * stride] != 0
+    elif cnp.PyTypeNum_ISSIGNED(source.integer_type):
         if source.item_size == 8:
             convert_integers(<int64_t*>NULL, target, data, stride, count)
         elif source.item_size == 4:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastact._arguments import as_array, check_choice, is_masked
+from fastact._arguments import as_array, check_choice, is_masked, pieces
 from fastact._containers import library_of
 
 
@@ -55,11 +55,9 @@ class Parameter(NamedTuple):
             check_choice(self.name, value, self.choices)
             return value
         array = as_array(self.name, value)
-        valid = self.rule.holds(array)
-        if is_masked(value):
-            valid = valid | np.ma.getmask(value)
-        if np.count_nonzero(valid) < array.size:
-            raise ValueError(f"{self.name} must be {self.rule.wording}, not {array[~valid].flat[0]}")
+        for piece in pieces(value.compressed() if is_masked(value) else array):
+            if np.count_nonzero(valid := self.rule.holds(piece)) < piece.size:
+                raise ValueError(f"{self.name} must be {self.rule.wording}, not {piece[~valid].flat[0]}")
         if array.ndim == 0:
             return float(array) + 0.0
         return value if library_of(value) or is_masked(value) else array

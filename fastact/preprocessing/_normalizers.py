@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastact._arguments import Array, as_array, broadcast_to, check_number, check_out
-from fastact._containers import rewrap, unwrap
+from fastact._containers import check_paired, rewrap, unwrap
 from fastact.preprocessing._columns import Axis, Columns
 from fastact.preprocessing._scaler import Scaler
 
@@ -24,8 +24,10 @@ def _unit(low: Array, high: Array) -> Any:
 
 def _range(feature_range: Any) -> Measure:
     ends = as_array("feature_range", feature_range)
-    if ends.shape != (2,) or not -np.inf < ends[0] < ends[1] < np.inf:
-        raise ValueError(f"feature_range must be two finite numbers, the lower first, not {feature_range!r}")
+    if ends.shape != (2,) or not 0 < float(ends[1]) - float(ends[0]) < np.inf:
+        raise ValueError(
+            f"feature_range must be a lower and a higher number, a finite way apart, not {feature_range!r}"
+        )
 
     @np.errstate(all="ignore")
     def measure(columns: Columns) -> dict[str, Any]:
@@ -59,7 +61,12 @@ def _offset(offset: Any) -> Measure:
     offsets = unwrap("offset", offset).astype(float)
     if not np.isfinite(offsets).all():
         raise ValueError(f"offset must be finite, not {offset!r}")
-    return lambda columns: {"offset": broadcast_to("offset", offsets, columns.shape) if offsets.ndim else offsets}
+
+    def measure(columns: Columns) -> dict[str, Any]:
+        check_paired("offset", offset, -1, "x", columns.original, -1)
+        return {"offset": broadcast_to("offset", offsets, columns.shape) if offsets.ndim else offsets}
+
+    return measure
 
 
 def _fit(method: str, columns: Columns, measure: Measure) -> Scaler:
