@@ -1,0 +1,1 @@
+"""Whole programs. Run them from the checkout's root, as `python -m examples.<name>`."""
