@@ -26,7 +26,7 @@ from tools.ulp import BOUNDS, error_floor, ulp_error
 
 RESULTS = Path("build/sweep.json")
 PIECES = 64
-BATCH = 2**14
+BATCH = 2**15
 #: Every activation at its defaults, and the choices that select another formula.
 SUBJECTS = {name: fastact.get(name) for name in fastact.names()} | {
     "normalizable_sigmoid(sigmoid)": fastact.get("normalizable_sigmoid", base="sigmoid")
@@ -43,6 +43,11 @@ def reference(function: Any, x: Any) -> Any:
     return formula(x.astype(np.float64), *list(parameters.values())[: formula.__code__.co_argcount - 1])
 
 
+def quick_exp(x: Any) -> Any:
+    """np.exp, which is slow where it underflows, as nearly half of all floats make it do."""
+    return np.zeros_like(x) if x[0] < -746 and x.max() < -746 else np.exp(x)
+
+
 def fingerprint(backend: str) -> str:
     (module,) = Path(fastact.__file__).parent.glob(
         f"_kernels/elementwise32_{backend}.*{sys.implementation.cache_tag[-3:]}*"
@@ -51,10 +56,11 @@ def fingerprint(backend: str) -> str:
 
 
 @np.errstate(all="ignore")
-@mock.patch.object(formulas, "erfc", scipy.special.erfc)
+@mock.patch.multiple(formulas, erfc=scipy.special.erfc, exp=quick_exp)
 def check_piece(subject: str, part: str, strides: dict[str, int], piece: int) -> dict[str, tuple[float, float]]:
     """The worst error and its input on each backend. A value outside the output range is an infinite error."""
     fastact.set_num_threads(1)
+    np.empty(2**21)  # Freeing a large block stops glibc from unmapping the heap after every batch.
     function, activation = function_of(subject, part), SUBJECTS[subject]
     low, high = map(np.float32, activation.properties.output_range if part == "value" else (-np.inf, np.inf))
     step = min(strides.values())
@@ -68,7 +74,7 @@ def check_piece(subject: str, part: str, strides: dict[str, int], piece: int) ->
         for backend, stride in strides.items():
             fastact.set_backend(backend)
             chosen = slice(None, None, stride // step)
-            x, result = inputs[chosen], function(inputs[chosen])
+            result = function(x := inputs[chosen])
             differs = result != nearest[chosen]  # The rest are correctly rounded.
             if differs.any():
                 x, result = x[differs], result[differs]

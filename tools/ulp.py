@@ -8,6 +8,7 @@ import ml_dtypes
 import numpy as np
 
 BOUNDS = {"value": 4, "derivative": 6}
+_EXPONENT_BITS = np.uint64(0x7FF << 52)
 _SLOPE_CROSSES_ZERO = ("silu", "swish", "gelu", "gelu_tanh", "mish")
 
 
@@ -27,10 +28,16 @@ def ulp_error(result: Any, exact: Any, floor: Any = 0.0, correction: Any = 0.0) 
     info = ml_dtypes.finfo(result.dtype)
     got, exact = result.astype(np.float64), np.asarray(exact, np.float64)
     size = np.clip(np.maximum(np.abs(exact), floor), float(info.smallest_normal), float(info.max))
-    ulp = np.ldexp(1.0, np.frexp(size)[1] - 1 - info.nmant)
-    overflowed = np.isinf(got) & np.isfinite(exact)
+    ulp = (np.asarray(size).view(np.uint64) & _EXPONENT_BITS).view(np.float64) * 2.0**-info.nmant
+    error = (got - exact) / ulp
+    if np.any(correction):
+        error -= np.where(
+            exact == 0, 0, correction * np.ldexp(1.0, np.maximum(np.frexp(exact)[1] - 53, -1074) + 1 - np.frexp(ulp)[1])
+        )
+    error = np.abs(error)
+    if np.isfinite(error).all():
+        return error
     short_of_infinity = np.maximum((float(info.max) - np.sign(got) * exact) / ulp + 1, 0)
-    shift = correction * np.ldexp(1.0, np.maximum(np.frexp(exact)[1] - 53, -1074) - np.frexp(ulp)[1] + 1)
-    error = np.where(overflowed, short_of_infinity, np.abs((got - exact) / ulp - np.where(exact == 0, 0, shift)))
+    error = np.where(np.isinf(got) & np.isfinite(exact), short_of_infinity, error)
     agree = (np.isnan(got) & np.isnan(exact)) | (np.isinf(got) & (got == exact))
     return np.where(agree, 0.0, np.where(np.isnan(error), np.inf, error))

@@ -1,0 +1,36 @@
+#!/usr/bin/env bash
+# Builds what is committed in other ways, and tests each build outside the checkout.
+# Usage: tools/check_builds.sh clang|no-openmp|sanitizers|free-threaded ...
+# Needs Debian's clang and libomp-dev for clang, and micromamba for free-threaded.
+set -euo pipefail
+source "$(dirname "$0")/scratch.sh"
+package="fastact[test] @ git+file://$checkout"
+export PIP_NO_CACHE_DIR=1
+
+clang() {
+  CC=clang CXX=clang++ install_and_test python3 "$package"
+}
+
+no-openmp() {
+  # This build also does without the compiler's vector types, as MSVC must.
+  FASTACT_OPENMP=0 CPPFLAGS=-DFASTACT_STANDARD_CXX install_and_test python3 "$package"
+}
+
+sanitizers() {
+  local flags="-fsanitize=address,undefined -fno-sanitize-recover=all"
+  CPPFLAGS=$flags LDFLAGS=$flags new_environment python3 user "$package" pytest-xdist
+  # Python never frees everything at exit; tests/test_memory.py looks for leaks instead.
+  LD_PRELOAD="$(gcc -print-file-name=libasan.so) $(gcc -print-file-name=libstdc++.so)" \
+    ASAN_OPTIONS=detect_leaks=0 PYTHONMALLOC=malloc \
+    "$scratch/user/bin/python" -m pytest -q -n auto --dist loadfile -p no:benchmark --tb=short --capture=sys | grep -v '%\]$'
+}
+
+free-threaded() {
+  micromamba create -q -y -p "$scratch/conda" -c conda-forge python-freethreading
+  install_and_test "$scratch/conda/bin/python" "$package"
+}
+
+for build in "${@:?name at least one build}"; do
+  echo "== $build"
+  "$build"
+done

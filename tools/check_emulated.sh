@@ -1,0 +1,49 @@
+#!/usr/bin/env bash
+# Tests on CPUs that this x86-64 machine is not, under Debian's qemu-user.
+# Usage: tools/check_emulated.sh neon       (needs g++-aarch64-linux-gnu and micromamba)
+#        tools/check_emulated.sh x86 WHEEL  (a wheel for this python3, from check_installs.sh)
+set -euo pipefail
+wheel=${2:+$(realpath "$2")}
+source "$(dirname "$0")/scratch.sh"
+
+neon() {
+  local arm="$scratch/arm" site="$scratch/arm/lib/python3.13/site-packages"
+  CONDA_OVERRIDE_GLIBC=2.36 micromamba create -q -y -p "$arm" --platform linux-aarch64 -c conda-forge python=3.13 numpy
+  new_environment python3 builder setuptools cython numpy
+  "$scratch/builder/bin/pip" install -q --target "$site" --only-binary=:all: --python-version 3.13 \
+    --platform manylinux_2_28_aarch64 --platform manylinux2014_aarch64 \
+    pytest mpmath ml_dtypes scipy tqdm pandas scikit-learn 2>/dev/null
+  git clone -q "$checkout" "$scratch/source"
+  (
+    cd "$scratch/source"
+    # Cython's output suits any Python; the Arm Python's headers come first, and the name is the plain one.
+    _PYTHON_HOST_PLATFORM=linux-aarch64 SETUPTOOLS_EXT_SUFFIX=.so \
+      CC=aarch64-linux-gnu-gcc CXX=aarch64-linux-gnu-g++ LDCXXSHARED="aarch64-linux-gnu-g++ -shared" \
+      CPPFLAGS="-I$arm/include/python3.13 -I$site/numpy/_core/include" \
+      "$scratch/builder/bin/python" setup.py -q build_ext --inplace
+  )
+  cp -r "$scratch/source/fastact" "$site"
+  local python=(qemu-aarch64 -L /usr/aarch64-linux-gnu "$arm/bin/python3.13")
+  "${python[@]}" -c 'import fastact; assert fastact.available_backends() == ("neon", "baseline", "python")'
+  # An emulated Python cannot start another, so the two halves are started from here.
+  "${python[@]}" -m pytest -q --tb=short tests/test_accuracy.py >"$scratch/accuracy.log" &
+  "${python[@]}" -m pytest -q --tb=short tests/test_{catalogue,edge_cases,layouts,rowwise,layers,rbf,preprocessing}.py |
+    grep -v '%\]$'
+  wait $! || { cat "$scratch/accuracy.log" && false; }
+  tail -n 1 "$scratch/accuracy.log"
+}
+
+x86() {
+  new_environment python3 user "$wheel" pytest ml_dtypes
+  for pair in Nehalem:baseline:avx2 Haswell:avx2:avx512; do
+    IFS=: read -r cpu expected lacking <<<"$pair"
+    local python=(qemu-x86_64 -cpu "$cpu" "$scratch/user/bin/python")
+    echo "== $cpu"
+    unset OPENBLAS_CORETYPE # It would name a CPU other than the emulated one.
+    "${python[@]}" -c "import fastact; assert fastact.get_backend() == '$expected'; print('$expected')" 2>/dev/null
+    "${python[@]}" -m pytest -q tests/test_edge_cases.py 2>/dev/null | tail -n 1
+    { FASTACT_BACKEND=$lacking "${python[@]}" -c "import fastact" 2>&1 || true; } | grep "not supported by this CPU; choose"
+  done
+}
+
+"${1:?name neon or x86}"

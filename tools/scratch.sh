@@ -1,0 +1,21 @@
+# Sourced by the check scripts: a scratch folder with the tests, but without the package's source.
+checkout=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+mkdir "$scratch/suite"
+git -C "$checkout" archive HEAD tests tools examples benchmarks docs README.md pyproject.toml | tar -x -C "$scratch/suite"
+cd "$scratch/suite"
+
+# new_environment PYTHON NAME PACKAGE...
+new_environment() {
+  "$1" -m venv --clear "$scratch/$2"
+  "$scratch/$2/bin/pip" install -q --no-compile "${@:3}"
+}
+
+# install_and_test PYTHON PACKAGE...
+install_and_test() {
+  new_environment "$1" user "${@:2}" pytest-xdist
+  "$scratch/user/bin/python" -c 'import sys, numpy; print("Python", sys.version.split()[0], "NumPy", numpy.__version__)'
+  "$scratch/user/bin/python" -m fastact | sed -n 1p
+  "$scratch/user/bin/python" -m pytest -q -n auto --dist loadfile -p no:benchmark --tb=short | grep -v '%\]$'
+}
