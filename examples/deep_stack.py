@@ -42,7 +42,7 @@ def gradient_sizes(activation: str) -> Any:
 
 
 def dead_share(activation: str, rate: float) -> float:
-    """The share of all units that are dead after a few steps. Like Adam's first steps, they follow the gradient's sign."""
+    """The share of all units that are dead after ten steps along the gradient's sign, like Adam's first steps."""
     x, target, weights, biases = new_stack(activation)
     for _ in range(10):
         inputs, dweights, dbiases = gradients(activation, x, target, weights, biases)

@@ -3,6 +3,7 @@
 # Usage: tools/check_builds.sh clang|no-openmp|sanitizers|free-threaded ...
 # Needs Debian's clang and libomp-dev for clang, and micromamba for free-threaded.
 set -euo pipefail
+# shellcheck source=tools/scratch.sh
 source "$(dirname "$0")/scratch.sh"
 package="fastact[test] @ git+file://$checkout"
 export PIP_NO_CACHE_DIR=1

@@ -4,6 +4,7 @@
 #        tools/check_emulated.sh x86 WHEEL  (a wheel for this python3, from check_installs.sh)
 set -euo pipefail
 wheel=${2:+$(realpath "$2")}
+# shellcheck source=tools/scratch.sh
 source "$(dirname "$0")/scratch.sh"
 
 neon() {

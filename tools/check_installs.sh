@@ -3,6 +3,7 @@
 # Usage: tools/check_installs.sh [python ...]    (default: every python3.10 to python3.13 that runs)
 # It installs what is committed, so commit first.
 set -euo pipefail
+# shellcheck source=tools/scratch.sh
 source "$(dirname "$0")/scratch.sh"
 
 pythons=("$@")
@@ -35,12 +36,12 @@ for python in "${pythons[@]}"; do
   wheels+=("$wheel")
   echo "== $(basename "$wheel"): $(stat -c %s "$wheel") bytes"
   test "$(stat -c %s "$wheel")" -lt 5000000
-  install_and_test "$python" "$wheel[test]"
+  install_and_test "$python" "${wheel}[test]"
 done
 
 echo "== the oldest NumPy declared"
 install_and_test "$oldest" "${wheels[0]}[test]" "numpy==2.0.0"
 echo "== the sdist"
-install_and_test "$newest" "$sdist[test]"
+install_and_test "$newest" "${sdist}[test]"
 echo "== a git URL"
 install_and_test "$newest" "fastact[test] @ git+file://$checkout"
