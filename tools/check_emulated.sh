@@ -10,7 +10,7 @@ source "$(dirname "$0")/scratch.sh"
 neon() {
   local arm="$scratch/arm" site="$scratch/arm/lib/python3.13/site-packages"
   CONDA_OVERRIDE_GLIBC=2.36 micromamba create -q -y -p "$arm" --platform linux-aarch64 -c conda-forge python=3.13 numpy
-  new_environment python3 builder setuptools cython numpy
+  new_environment python3 builder "setuptools>=77" cython numpy
   "$scratch/builder/bin/pip" install -q --target "$site" --only-binary=:all: --python-version 3.13 \
     --platform manylinux_2_28_aarch64 --platform manylinux2014_aarch64 \
     pytest mpmath ml_dtypes scipy tqdm pandas scikit-learn 2>/dev/null

@@ -30,7 +30,7 @@ for python in "${pythons[@]}"; do
   rm -rf "$scratch/raw" "$scratch/repaired"
   new_environment "$python" wheel pip
   "$scratch/wheel/bin/pip" wheel -q --no-deps --no-cache-dir -w "$scratch/raw" "$sdist"
-  auditwheel repair -w "$scratch/repaired" "$scratch"/raw/*.whl 2>"$scratch/repair.log"
+  auditwheel repair -w "$scratch/repaired" "$scratch"/raw/*.whl
   cp "$scratch"/repaired/*.whl "$checkout/wheelhouse"
   wheel="$checkout/wheelhouse/$(basename "$scratch"/repaired/*.whl)"
   wheels+=("$wheel")

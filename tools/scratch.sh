@@ -9,6 +9,7 @@ cd "$scratch/suite"
 # new_environment PYTHON NAME PACKAGE...
 new_environment() {
   "$1" -m venv --clear "$scratch/$2"
+  "$scratch/$2/bin/python" -m pip install -q --upgrade pip
   "$scratch/$2/bin/pip" install -q --no-compile "${@:3}"
 }
 
