@@ -178,4 +178,4 @@ def test_signatures_and_help_show_the_real_parameters():
     page = pydoc.plain(pydoc.render_doc(fa.gelu))
     assert "gelu(x, approximate=False, *, out=None" in page
     assert "normal distribution function" in page
-    assert "temperature" in pydoc.plain(pydoc.render_doc(fa.softmax.backward)).splitlines()[2]
+    assert "temperature: 'float' = 1.0" in pydoc.plain(pydoc.render_doc(fa.softmax.backward))
