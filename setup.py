@@ -38,6 +38,8 @@ COMMON_FLAGS = (
     if MSVC
     else ["-std=c++17", "-O2", "-g0", "-fvisibility=hidden", "-ffp-contract=off", "-fno-math-errno", "-Wno-psabi"]
 )
+# auditwheel tells glibc from musl by this link, which a module that calls nothing in libc would lose.
+LINK_FLAGS = ["-Wl,--push-state,--no-as-needed,-lc,--pop-state"] if PLATFORM.startswith("linux") else []
 # On x86, GCC leaves independent chains of arithmetic apart unless asked to interleave them.
 SCHEDULING_FLAGS = ["-fschedule-insns", "-fsched-pressure"]
 
@@ -72,6 +74,7 @@ def kernel_extensions() -> list[Extension]:
                 ("CYTHON_INLINE", inline),
             ],
             extra_compile_args=COMMON_FLAGS + flags,
+            extra_link_args=list(LINK_FLAGS),
             language="c++",
         )
         for source, (precisions, registers) in KERNEL_MODULES.items()
@@ -92,6 +95,7 @@ def runtime_extensions() -> list[Extension]:
                 ("NPY_TARGET_VERSION", "NPY_2_0_API_VERSION"),
             ],
             extra_compile_args=list(COMMON_FLAGS),
+            extra_link_args=list(LINK_FLAGS),
             language="c++",
         )
         for source in files(RUNTIME, "*.pyx")

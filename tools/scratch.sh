@@ -5,6 +5,7 @@ trap 'rm -rf "$scratch"' EXIT
 mkdir "$scratch/suite"
 git -C "$checkout" archive HEAD tests tools examples benchmarks docs README.md pyproject.toml | tar -x -C "$scratch/suite"
 cd "$scratch/suite"
+failed=0 # One failing install does not hide the others.
 
 # new_environment PYTHON NAME PACKAGE...
 new_environment() {
@@ -18,5 +19,5 @@ install_and_test() {
   new_environment "$1" user "${@:2}" pytest-xdist
   "$scratch/user/bin/python" -c 'import sys, numpy; print("Python", sys.version.split()[0], "NumPy", numpy.__version__)'
   "$scratch/user/bin/python" -m fastact | sed -n 1p
-  "$scratch/user/bin/python" -m pytest -q -n auto --dist loadfile -p no:benchmark --tb=short | grep -v '%\]$'
+  "$scratch/user/bin/python" -m pytest -q -n auto --dist loadfile -p no:benchmark --tb=short | grep -v '%\]$' || failed=1
 }
