@@ -5,6 +5,7 @@ trap 'rm -rf "$scratch"' EXIT
 mkdir "$scratch/suite"
 git -C "$checkout" archive HEAD tests tools examples benchmarks docs README.md pyproject.toml | tar -x -C "$scratch/suite"
 cd "$scratch/suite"
+unset PYTHONDONTWRITEBYTECODE # Packages are installed without bytecode, and the tests start many interpreters.
 failed=0 # One failing install does not hide the others.
 
 # new_environment PYTHON NAME PACKAGE...
