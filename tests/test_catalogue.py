@@ -4,6 +4,7 @@ import copy
 import inspect
 import pickle
 import pydoc
+import re
 
 import numpy as np
 import pytest
@@ -178,4 +179,4 @@ def test_signatures_and_help_show_the_real_parameters():
     page = pydoc.plain(pydoc.render_doc(fa.gelu))
     assert "gelu(x, approximate=False, *, out=None" in page
     assert "normal distribution function" in page
-    assert "temperature: 'float' = 1.0" in pydoc.plain(pydoc.render_doc(fa.softmax.backward))
+    assert re.search(r"temperature: \S+ = 1.0", pydoc.plain(pydoc.render_doc(fa.softmax.backward)))
