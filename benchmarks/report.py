@@ -64,6 +64,15 @@ def _usage(cell: Cell) -> str:
     return ", ".join(filter(None, [detail or cell.group, "backward" * (cell.part != "value" and bool(detail))]))
 
 
+def _kind(cell: Cell) -> str:
+    if cell.group == "usage":
+        return _usage(cell)
+    if cell.group in ("core", "16-bit"):
+        name = "piecewise-linear" if cell.function in PIECEWISE_LINEAR else cell.function
+        return f"{name}, {cell.part}" + ", 16-bit" * (cell.group == "16-bit")
+    return _usage(cell)
+
+
 def show(rows: list[Row]) -> None:
     print("Fastest peer's time over ours, that peer, our time, and our time over a copy's:")
     for row in sorted(rows, key=lambda row: row.ratio):
@@ -88,6 +97,7 @@ def show(rows: list[Row]) -> None:
         lambda cell: cell.dtype,
         lambda row: row.seconds["ours"] / single[row.cell._replace(group="", dtype="")].seconds["ours"],
     )
+    _table("Lost cells", sorted((row for row in rows if row.is_lost), key=ratio), _kind, ratio)
     print(f"\n{sum(row.is_lost for row in rows)} of {len(rows)} cells lost: slower than a peer, and not near a copy.")
 
 

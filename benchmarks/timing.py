@@ -15,6 +15,8 @@ def best_seconds(run: Callable[[], object], budget: float = 0.012, batches: int 
         run()
         calls += 1
     each = elapsed / calls
+    if each > 0.15:  # Too long for noise to matter much.
+        return each
     if each > 0.04:
         return min(each, timeit.timeit(run, number=1))
     number = max(1, int(budget / batches / each))
