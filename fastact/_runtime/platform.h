@@ -43,12 +43,22 @@ static inline void close_thread_list(void*) {}
 #endif
 
 #if defined(_OPENMP) && defined(__linux__)
+#include <sched.h>
+// LLVM's OpenMP never looks at the affinity again. But a runtime that binds threads has narrowed the caller's.
+static inline int available_cores() {
+    cpu_set_t cores;
+    if (omp_get_proc_bind() != omp_proc_bind_false || sched_getaffinity(0, sizeof cores, &cores) != 0)
+        return omp_get_num_procs();
+    return CPU_COUNT(&cores);
+}
+
 // Weak, because the runtime that the process has already loaded may predate OpenMP 5.
 #pragma weak omp_pause_resource_all
 static inline void dismiss_workers() {
     if (omp_pause_resource_all) omp_pause_resource_all(omp_pause_soft);
 }
 #else
+static inline int available_cores() { return omp_get_num_procs(); }
 static inline void dismiss_workers() {}
 #endif
 

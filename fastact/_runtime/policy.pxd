@@ -6,7 +6,7 @@ from libc.string cimport strrchr
 
 
 cdef extern from "platform.h" nogil:
-    int omp_get_num_procs()
+    int available_cores()
     double wall_seconds()
     long thread_id()
     void* open_thread_list()
@@ -69,7 +69,7 @@ cdef inline int largest_team(Policy* policy) noexcept nogil:
     if now < policy.serial_until:
         return 1
     if now >= policy.next_survey:
-        policy.cores = omp_get_num_procs()
+        policy.cores = available_cores()
         policy.busy_threads = count_busy_threads(policy)
         # Looking takes at most a hundredth of the time.
         policy.next_survey = now + min(100 * (wall_seconds() - now), 0.1)

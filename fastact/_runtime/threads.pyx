@@ -3,7 +3,7 @@
 from cython.parallel cimport parallel
 from libcpp.atomic cimport atomic
 
-from fastact._runtime.policy cimport MAX_TEAM, Policy, largest_team, omp_get_num_procs, record, thread_id, wall_seconds
+from fastact._runtime.policy cimport MAX_TEAM, Policy, available_cores, largest_team, record, thread_id, wall_seconds
 
 
 cdef extern from "platform.h" nogil:
@@ -58,7 +58,7 @@ cdef int wanted_threads(int cores) noexcept nogil:
 
 
 def get_count() -> int:
-    return wanted_threads(omp_get_num_procs())
+    return wanted_threads(available_cores())
 
 
 def set_count(int count) -> None:

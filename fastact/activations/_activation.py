@@ -220,8 +220,8 @@ class Activation(_Elementwise):
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Activation):
             return NotImplemented
-        theirs = other.parameters
-        return self.name == other.name and all(np.array_equal(v, theirs[k]) for k, v in self.parameters.items())
+        ours, theirs = ([np.asarray(value).tolist() for value in one.parameters.values()] for one in (self, other))
+        return self.name == other.name and ours == theirs
 
     def __hash__(self) -> int:
         return hash(self.name)
