@@ -51,7 +51,9 @@ def instruction_sets() -> dict[str, list[str]]:
         return {"baseline": [], "avx2": ["/arch:AVX2"], "avx512": ["/arch:AVX512"]}
     if PLATFORM.endswith("x86_64"):
         avx2 = ["-mavx2", "-mfma", "-mf16c", "-mbmi2"]
-        return {"baseline": [], "avx2": avx2, "avx512": [*avx2, "-mavx512f", "-mavx512dq", "-mavx512bw", "-mavx512vl"]}
+        avx512 = [*avx2, "-mavx512f", "-mavx512dq", "-mavx512bw", "-mavx512vl"]
+        # GCC 12 may move 8 bytes through an MMX register, which leaves the caller's x87 arithmetic giving NaN.
+        return {"baseline": ["-mno-mmx"], "avx2": avx2, "avx512": avx512}
     return {"baseline": []}
 
 
