@@ -1,7 +1,7 @@
-"""Allocates results on a cache line, and reuses the last huge blocks: fresh pages cost more than most kernels.
+"""Allocates results on a cache line, and reuses the last large blocks: fresh pages cost more than most kernels.
 
-At most two blocks and a sixteenth of the machine's memory are kept, and the system may take their
-pages back at any time. The blocks come from NumPy's allocator, and a result owns its data.
+At most two blocks and a sixteenth of the machine's memory are kept, and the system may take a huge
+one's pages back at any time. The blocks come from NumPy's allocator, and a result owns its data.
 """
 
 cimport numpy as cnp
@@ -36,7 +36,8 @@ cdef extern from "numpy/arrayobject.h":
 cdef enum:
     CACHE_LINE = 64
     SMALLEST_ALIGNED = 40 << 10  # Below this, changing the allocator costs more than it saves.
-    SMALLEST_KEPT = 30 << 20  # The C library recycles smaller blocks itself.
+    SMALLEST_KEPT = 2 << 20  # The C library tends to unmap blocks from this size when others come and go.
+    SMALLEST_LENT = 30 << 20  # Below this, offering the pages to the system costs too much.
 
 cdef struct Block:
     void* start
@@ -77,7 +78,9 @@ cdef void* take(size_t size) noexcept:
 
 cdef void give_back(Block block) noexcept:
     global newer, older
-    cdef bint is_worth_keeping = SMALLEST_KEPT <= block.size <= budget and lend_to_system(block.start, block.size)
+    cdef bint is_worth_keeping = SMALLEST_KEPT <= block.size <= budget
+    if is_worth_keeping and block.size >= SMALLEST_LENT:
+        is_worth_keeping = lend_to_system(block.start, block.size)
     if is_worth_keeping and not occupied.exchange(True):
         release(&older)
         newer, older = block, newer
