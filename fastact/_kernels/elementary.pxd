@@ -126,7 +126,7 @@ cdef inline vector exp_times(vector factor, vector x) noexcept nogil:
 cdef inline vector expm1_moderate(vector x) noexcept nogil:
     """For |x| <= saturating(). One constant for ln(2) will do where its error is damped by exp(-|x|)."""
     cdef vector k = rounded_product(x, M_LOG2E)
-    cdef vector p = scale(1.0, k)
+    cdef vector p = scale_moderately(1.0, k)
     return fma(p, expm1_reduced(fnma(k, M_LN2, x)), p - 1.0)
 
 

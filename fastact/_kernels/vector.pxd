@@ -35,6 +35,8 @@ cdef extern from "simd/vector.hpp" namespace "simd" nogil:
     # v * 2**k for whole k within twice the exponent range, and floor(log2(v)) for finite v > 0.
     vector scale(vector v, vector k)
     vector exponent(vector v)
+    # A quicker scale, for where 2**k is a normal number.
+    vector scale_moderately(vector v, vector k)
 
     # Only for vectors of two registers. Lane i of a permutation is lane source[i] of v,
     # where `source` was loaded from an array of lane_index.

@@ -32,7 +32,7 @@ cdef inline vector tanh(vector x) noexcept nogil:
     cdef vector k = rounded_product(twice, M_LOG2E)
     # One constant for ln(2) will do, as its error is damped by exp(-2|x|).
     cdef Ratio e = ratio_from(k, fnma(k, M_LN2, twice))
-    cdef vector excess = scale(0.5, k) - 0.5
+    cdef vector excess = scale_moderately(0.5, k) - 0.5
     return flip_sign(fma(excess, rise(e), e.r) / fma(excess, rise(e), e.c), x)
 
 
@@ -65,8 +65,9 @@ cdef inline vector tanh_shrink(vector x) noexcept nogil:
     cdef vector size = magnitude(x)
     cdef vector square = x * x
     cdef Ratio e = split_ratio(at_least(size * -2.0, -saturating()))
-    cdef vector top = select(size < 1.0, square * size, scaled_rise(e) + scaled_rise(e))
-    cdef vector bottom = select(size < 1.0, shrink_divisor(square), plus_fall(scaled_rise(e), e))
+    cdef vector up = scale_moderately(rise(e), e.k)
+    cdef vector top = select(size < 1.0, square * size, up + up)
+    cdef vector bottom = select(size < 1.0, shrink_divisor(square), plus_fall(up, e))
     return flip_sign(at_least(size - 1.0, 0.0) + top / bottom, x)
 
 

@@ -10,6 +10,21 @@ namespace native {
 using F = __m256;
 using D = __m256d;
 
+// After the comparison intrinsics, GCC does not know that a mask is whole, and tests it again in every blend.
+#ifdef __GNUC__
+#define FASTACT_MASKS(R, s)                                \
+    PRIMITIVE auto less(R a, R b) { return a < b; }        \
+    PRIMITIVE auto less_equal(R a, R b) { return a <= b; } \
+    PRIMITIVE auto equal(R a, R b) { return a == b; }      \
+    PRIMITIVE R select(decltype(R() < R()) m, R yes, R no) { return m ? yes : no; }
+#else
+#define FASTACT_MASKS(R, s)                                                       \
+    PRIMITIVE R less(R a, R b) { return _mm256_cmp_##s(a, b, _CMP_LT_OQ); }       \
+    PRIMITIVE R less_equal(R a, R b) { return _mm256_cmp_##s(a, b, _CMP_LE_OQ); } \
+    PRIMITIVE R equal(R a, R b) { return _mm256_cmp_##s(a, b, _CMP_EQ_OQ); }      \
+    PRIMITIVE R select(R m, R yes, R no) { return _mm256_blendv_##s(no, yes, m); }
+#endif
+
 #define FASTACT_BOTH(R, T, s, i)                                                                  \
     PRIMITIVE R splat(T v) { return _mm256_set1_##s(v); }                                         \
     PRIMITIVE R load(const T* p) { return _mm256_loadu_##s(p); }                                  \
@@ -27,10 +42,7 @@ using D = __m256d;
     PRIMITIVE R fms(R a, R b, R c) { return _mm256_fmsub_##s(a, b, c); }                          \
     PRIMITIVE R at_least(R v, R bound) { return _mm256_max_##s(bound, v); }                       \
     PRIMITIVE R at_most(R v, R bound) { return _mm256_min_##s(bound, v); }                        \
-    PRIMITIVE R less(R a, R b) { return _mm256_cmp_##s(a, b, _CMP_LT_OQ); }                       \
-    PRIMITIVE R less_equal(R a, R b) { return _mm256_cmp_##s(a, b, _CMP_LE_OQ); }                 \
-    PRIMITIVE R equal(R a, R b) { return _mm256_cmp_##s(a, b, _CMP_EQ_OQ); }                      \
-    PRIMITIVE R select(R m, R yes, R no) { return _mm256_blendv_##s(no, yes, m); }                \
+    FASTACT_MASKS(R, s)                                                                           \
     PRIMITIVE R bit_and(R a, R b) { return _mm256_and_##s(a, b); }                                \
     PRIMITIVE R bit_xor(R a, R b) { return _mm256_xor_##s(a, b); }                                \
     PRIMITIVE __m256i bits(R v) { return _mm256_cast##s##_si256(v); }                             \
@@ -47,8 +59,8 @@ FASTACT_BOTH(F, float, ps, epi32)
 FASTACT_BOTH(D, double, pd, epi64)
 
 PRIMITIVE F permute(F a, F b, F index) {
-    return select(shift_left<28>(index), _mm256_permutevar8x32_ps(b, bits(index)),
-                  _mm256_permutevar8x32_ps(a, bits(index)));
+    return _mm256_blendv_ps(_mm256_permutevar8x32_ps(a, bits(index)), _mm256_permutevar8x32_ps(b, bits(index)),
+                            shift_left<28>(index));
 }
 PRIMITIVE D permute(D a, D b, D index) {
     // Double i is the words 2i and 2i + 1.

@@ -32,9 +32,14 @@ constexpr bool FUSED = true;
 PRIMITIVE Register exact_fma(Register a, Register b, Register c) { return fma(a, b, c); }
 #endif
 
-#ifndef FASTACT_NATIVE_SCALE
+#ifdef FASTACT_NATIVE_SCALE
+PRIMITIVE Register scale_moderately(Register v, Register k) { return scale(v, k); }
+#else
 constexpr real INTEGER_SHIFTER = real(lane_index(1) << FRACTION_BITS);
 
+PRIMITIVE Register scale_moderately(Register v, Register k) {
+    return mul(v, shift_left<FRACTION_BITS>(add(k, splat(INTEGER_SHIFTER + BIAS))));
+}
 // Two factors, because 2^k itself may be out of range where the product is not.
 PRIMITIVE Register scale(Register v, Register k) {
     Register biased = add(k, splat(INTEGER_SHIFTER + 2 * BIAS)), half = shift_right<1>(biased);

@@ -74,6 +74,7 @@ using In = const Vector&;
 UNARY(operator-, negate) UNARY(abs, abs) UNARY(sqrt, sqrt) UNARY(exponent, exponent)
 BINARY(operator+, add) BINARY(operator-, sub) BINARY(operator*, mul) BINARY(operator/, div)
 BINARY(at_least, at_least) BINARY(at_most, at_most) BINARY(flip_sign, flip_sign) BINARY(scale, scale)
+BINARY(scale_moderately, scale_moderately)
 TERNARY(fma) TERNARY(fnma) TERNARY(fms) TERNARY(exact_fma)
 COMPARISON(operator<, less, a, b) COMPARISON(operator<=, less_equal, a, b) COMPARISON(operator==, equal, a, b)
 COMPARISON(operator>, less, b, a) COMPARISON(operator>=, less_equal, b, a)
