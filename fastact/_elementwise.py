@@ -36,7 +36,6 @@ def evaluate(
     out: Any = None,
     where: Any = True,
     dtype: Any = None,
-    double: bool = False,
 ) -> Any:
     """formula(the first of `data`, *parameters), times the rest of `data`. Keys name arguments in errors."""
     dtype = None if dtype is None else check_dtype(dtype)
@@ -45,7 +44,7 @@ def evaluate(
     names, inputs = [*data, *parameters], [*data.values(), *parameters.values()]
     if any(map(_containers.library_of, inputs)):
         if out is None:
-            function = partial(_evaluate_unwrapped, formula, tuple(data), tuple(parameters), dtype, double)
+            function = partial(_evaluate_unwrapped, formula, tuple(data), tuple(parameters), dtype)
             return _containers.map_elementwise(_containers.UfuncLike(function, formula, len(inputs)), names, inputs)
         inputs = [
             _containers.unwrap(n, v) if _containers.library_of(v) else v for n, v in zip(names, inputs, strict=True)
@@ -68,21 +67,18 @@ def evaluate(
     ):
         check_out(target, shape)
 
-    result = compute(
-        formula, arrays[: len(data)], arrays[len(data) :], target, dtype, where=named.get("where"), double=double
-    )
+    result = compute(formula, arrays[: len(data)], arrays[len(data) :], target, dtype, where=named.get("where"))
     return _wrap(result if out is None else out, inputs, out is not None, named.get("where", True))
 
 
 def _evaluate_unwrapped(
-    formula: str, data: tuple[str, ...], parameters: tuple[str, ...], dtype: DType | None, double: bool, *inputs: Any
+    formula: str, data: tuple[str, ...], parameters: tuple[str, ...], dtype: DType | None, *inputs: Any
 ) -> Any:
     return evaluate(
         formula,
         dict(zip(data, inputs, strict=False)),
         dict(zip(parameters, inputs[len(data) :], strict=True)),
         dtype=dtype,
-        double=double,
     )
 
 
