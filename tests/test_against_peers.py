@@ -12,6 +12,7 @@ jax = pytest.importorskip("jax")
 from benchmarks.peers.jax import value_of  # noqa: E402
 from benchmarks.peers.torch import VALUES  # noqa: E402
 
+pytestmark = pytest.mark.peers
 KINKS = np.array([-3, -1, -0.5, 0, 0.5, 1, 3, 6])
 # PyTorch keeps the 1/6 of hard_sigmoid's slope in float32.
 CLOSE = {"rtol": 1e-7, "atol": 1e-9}

@@ -83,6 +83,7 @@ def test_the_stub_is_what_the_catalogue_gives():
 
 
 @pytest.mark.skipif(not write_stubs.TARGET.exists(), reason="needs the source tree")
+@pytest.mark.peers
 def test_a_type_checker_sees_the_real_parameters(tmp_path):
     pytest.importorskip("mypy")
     program = tmp_path / "program.py"

@@ -198,7 +198,7 @@ USES = """
     [
         "fastact fork fastact fork fastact",
         *(
-            pytest.param(steps, marks=needs_torch)
+            pytest.param(steps, marks=[needs_torch, pytest.mark.peers])
             for steps in (
                 "torch fork fastact",
                 "fastact fork torch fastact",
@@ -212,6 +212,7 @@ def test_no_order_of_use_and_fork_hangs(steps):
 
 
 @needs_torch
+@pytest.mark.peers
 def test_workers_follow_the_callers_flush_to_zero_and_leave_it_alone():
     code = """
         import time, numpy as np, torch, fastact as fa

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import reduce
 from pathlib import Path
 
 from mpmath import mp, mpf
@@ -87,6 +88,11 @@ def rounded(value: mpf, bits: int) -> mpf:
         return +value
 
 
+def value_at(coefficients: list[mpf], x: mpf) -> mpf:
+    """Lowest degree first. mpmath's polyval takes that order only from version 1.4, which warns at the other."""
+    return reduce(lambda total, coefficient: total * x + coefficient, reversed(coefficients))
+
+
 def solve_rounded(matrix: mp.matrix, right: mp.matrix, bits: int) -> list[mpf]:
     """Round one unknown at a time, so that the later ones make up for it."""
     fixed: list[mpf] = []
@@ -116,10 +122,10 @@ def fit(spec: Fit, precision: int) -> tuple[list[mpf], list[mpf]]:
         matrix = mp.matrix([[mp.fdot(row, column) for column in columns] for row in weighted])
         right = mp.matrix([mp.fdot(row, leading) for row in weighted])
         solution = list(mp.lu_solve(matrix, right))
-        denominators = [mp.polyval([*solution[terms:], 1][::-1], x) for x in nodes]
+        denominators = [value_at([*solution[terms:], mpf(1)], x) for x in nodes]
         if round_number >= 3:  # The denominator has settled by now.
             for i, x in enumerate(nodes):
-                error = mp.polyval(solution[:terms][::-1], x) / denominators[i] - values[i]
+                error = value_at(solution[:terms], x) / denominators[i] - values[i]
                 emphasis[i] *= abs(error) * weights[i]
     solution = solve_rounded(matrix, right, PRECISIONS[precision])
     return solution[:terms], [*solution[terms:], mpf(1)]
