@@ -133,6 +133,6 @@ CANCELLING = ("tanh_shrink", "squareplus", "softsign")
 def exact(name, parameters, x):
     """The value and the slope at a float, as mpmath numbers."""
     extra = 2 * abs(mp.mag(x)) if x and name in CANCELLING else 0
-    with mp.workprec(130 + extra):
+    with mp.workprec(130 + extra + (400 if name == "squareplus" else 0)):  # Its parameter may be tiny, too.
         result = dual(DEFINITIONS[name](Dual(x, 1), **parameters))
         return result.value, result.slope

@@ -17,7 +17,7 @@ from fastact._fallback import formulas
 from tests.definitions import exact
 from tests.support import assert_within_ulp, by_fallback, over_catalogue
 from tools import fit_coefficients, sweep
-from tools.ulp import BOUNDS, error_floor
+from tools.ulp import BOUNDS, allowed_error, error_floor
 
 WORST_INPUTS = json.loads(Path(__file__).with_name("worst_inputs.json").read_text())
 # Roots, kinks, and the places where a kernel changes its method or stops.
@@ -82,8 +82,22 @@ def exact_table(activation, dtype):
     x = sample(dtype)
     if dtype == "float32":
         x = np.concatenate([x, np.array(WORST_INPUTS.get(activation.name, []), dtype)])
+    return table_at(activation, x)
+
+
+def table_at(activation, x):
     values, slopes = zip(*(exact(activation.name, activation.parameters, v) for v in x.tolist()), strict=True)
     return x, {"value": to_floats(values), "derivative": to_floats(slopes)}
+
+
+@cache
+def extreme_table(activation, exponent):
+    """Inputs of every size, and those that the parameter brings into the bend and the tails."""
+    moderate = np.array([0.1, 0.4, 1, 3, 30, 41, 43, 300, 720, 800, 950, 1500])
+    sizes = np.concatenate(
+        [np.geomspace(1e-320, 1e308, 90), *(np.ldexp(moderate, exponent * k // 2) for k in range(-2, 3))]
+    )
+    return table_at(activation, np.concatenate([sizes, -sizes, [0]]))
 
 
 def function_and_floor(activation, part, x):
@@ -107,7 +121,7 @@ def test_error_is_within_the_bound(activation, part, wide_dtype, backend):
         close = np.isclose(result, nearest, rtol=1e-12, atol=1e-300 + floor * 1e-12, equal_nan=True)
         assert close.all(), f"at {x[~close]}"
     else:
-        assert_within_ulp(result, nearest, BOUNDS[part], floor, rest, at=x)
+        assert_within_ulp(result, nearest, allowed_error(BOUNDS[part], nearest, wide_dtype), floor, rest, at=x)
     if part == "value":
         assert_in_range(activation, result)
 
@@ -136,13 +150,14 @@ def test_narrowing_rounds_to_nearest_even(narrow, compiled_backend):
         np.testing.assert_array_equal(fa.identity(x, out=np.empty(x.shape, narrow)).astype(np.float32), expected)
 
 
-@pytest.mark.parametrize("subject", sweep.SUBJECTS)
-@pytest.mark.parametrize("part", BOUNDS)
-def test_a_thin_sweep_passes(subject, part):
-    strides = dict.fromkeys(fa.available_backends(), 16_411)
-    with mock.patch.object(sweep, "PIECES", 1):
-        worst = sweep.check_piece(subject, part, strides, 0)
-    assert max(error for error, _ in worst.values()) <= BOUNDS[part]
+@pytest.mark.parametrize("subject", sweep.EVERY_SUBJECT)
+def test_a_thin_sweep_passes(subject):
+    for part in sweep.parts_of(subject, is_strided=True):
+        with mock.patch.object(sweep, "PIECES", 2):
+            halves = [
+                sweep.check_piece(subject, part, 16_411, dict.fromkeys(fa.available_backends(), 1), i) for i in (0, 1)
+            ]
+        assert [f"{name} {found}" for half in halves for name, found in half.items() if found.fails(part)] == []
 
 
 def test_the_sweeps_erfc_matches_mpmath():
@@ -190,6 +205,30 @@ def test_parameters_beyond_float32_still_give_float32_accuracy(name, parameters,
     for part, (nearest, _) in table.items():
         function, floor = function_and_floor(activation, part, x)
         assert_within_ulp(function(x), nearest, 1, floor, at=x)
+
+
+@pytest.mark.parametrize("exponent", [-332, -150, 99, 332])
+@pytest.mark.parametrize(
+    ("name", "key", "sign"),
+    [("softplus", "beta", 1), ("swish", "beta", 1), ("elu", "alpha", 1), ("celu", "alpha", 1), ("celu", "alpha", -1),
+     ("hard_sigmoid", "slope", 1), ("squareplus", "b", 1), ("leaky_relu", "negative_slope", 1)],
+)  # fmt: skip
+def test_extreme_parameters_are_right_up_to_their_limit(name, key, sign, exponent, backend):
+    activation = fa.get(name, **{key: sign * 2.0**exponent})
+    x, table = extreme_table(activation, exponent)
+    for part, (nearest, rest) in table.items():
+        function, floor = function_and_floor(activation, part, x)
+        if backend == "python":
+            assert np.isclose(function(x), nearest, rtol=1e-12, atol=1e-300 + floor * 1e-12).all()
+        else:
+            assert_within_ulp(function(x), nearest, BOUNDS[part], floor, rest, at=x)
+
+
+def test_subnormal_tails_are_the_nearest_float(wide_dtype, backend):
+    x = wide_dtype.type(-100 if wide_dtype == np.float32 else -740) - np.arange(4, dtype=wide_dtype)
+    nearest = np.array([mp.exp(v) for v in x.tolist()], float).astype(wide_dtype)
+    for tail in (fa.softplus(x), -fa.log_sigmoid(-x), fa.sigmoid(x), fa.exponential(x)):
+        np.testing.assert_array_equal(tail, nearest)
 
 
 def test_coefficients_are_what_the_tool_fits():

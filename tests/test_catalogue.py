@@ -105,8 +105,7 @@ def test_properties_describe_the_function(activation):
     y, properties = activation(x), activation.properties
     inside = np.isfinite(y)
     steps = np.diff(y[inside])
-    noise = 1e-15 * np.abs(y[inside][1:])
-    assert properties.monotonic == bool((steps >= -noise).all() or (steps <= noise).all())
+    assert properties.monotonic == bool((steps >= 0).all() or (steps <= 0).all())
     assert properties.zero_centered == np.allclose(y, -y[::-1], rtol=1e-14, atol=0)
 
     reached = np.concatenate([y, activation([-np.inf, np.inf, 1e-300, -1e-300])])

@@ -53,6 +53,13 @@ FITS = (
         -0.3467, (0.3467, 0.3467), (4, 9),
     ),
     Fit(
+        "half_decay_remainder",
+        "((1 - exp(-2v)) / 2 - v) / v**2 for |v| <= ln(2)/4",
+        lambda r: (-mp.expm1(-2 * r) / 2 - r) / r**2,
+        lambda r: r**2 / abs(mp.expm1(-2 * r)),
+        -0.17335, (0.17335, 0.17335), (4, 9),
+    ),
+    Fit(
         "coth_remainder",
         "(r coth(r/2) - 2) / r**2 for v = r**2 <= (ln(2)/2)**2",
         lambda z: (mp.sqrt(z) * mp.coth(mp.sqrt(z) / 2) - 2) / z,
@@ -67,11 +74,18 @@ FITS = (
         0, (0.4445, 0.4445), (3, 9),
     ),
     Fit(
-        "shrink_divisor",
-        "x**3 / (x - tanh(x)) for v = x**2 <= 1",
-        lambda z: z**1.5 / (mp.sqrt(z) - mp.tanh(mp.sqrt(z))),
-        lambda z: 1 / (3 + 1.2 * z),
-        0, (1, 1), (4, 8),
+        "wide_atanh_remainder",
+        "(2 atanh(s/2) - s) / s**3 for v = s**2 <= 4/3",
+        lambda z: (doubled_atanh(z) - 1) / z,
+        lambda z: z,
+        0, (1.3334, 1.3334), (6, 14),
+    ),
+    Fit(
+        "shrink_remainder",
+        "(x**3 / (x - tanh(x)) - 3) / x**2 for v = x**2 <= 1",
+        lambda z: (z**1.5 / (mp.sqrt(z) - mp.tanh(mp.sqrt(z))) - 3) / z,
+        lambda z: z / (3 + 1.2 * z),
+        0, (1, 1), (3, 7),
     ),
     Fit(
         "mills_remainder",

@@ -19,6 +19,18 @@ def error_floor(name: str, part: str, x: Any) -> Any:
     return 0.0
 
 
+def allowed_error(bound: float, exact: Any, dtype: Any) -> Any:
+    """A subnormal result is rounded once, from a value that was within `bound` ULP at full precision."""
+    smallest_normal = float(ml_dtypes.finfo(dtype).smallest_normal)
+    share = np.minimum(np.abs(exact), smallest_normal) / smallest_normal
+    return np.fmin(0.5 + 2 * bound * share, bound)
+
+
+def count_inversions(y: Any, rising: bool = True) -> int:
+    """How often y moves the wrong way along its last axis."""
+    return int(np.count_nonzero(y[..., 1:] < y[..., :-1] if rising else y[..., 1:] > y[..., :-1]))
+
+
 @np.errstate(all="ignore")
 def ulp_error(result: Any, exact: Any, floor: Any = 0.0, correction: Any = 0.0) -> Any:
     """How far `result` is from `exact`, in ULP of the result's type. `correction` is in ULP of float64.
@@ -31,9 +43,8 @@ def ulp_error(result: Any, exact: Any, floor: Any = 0.0, correction: Any = 0.0) 
     ulp = (np.asarray(size).view(np.uint64) & _EXPONENT_BITS).view(np.float64) * 2.0**-info.nmant
     error = (got - exact) / ulp
     if np.any(correction):
-        error -= np.where(
-            exact == 0, 0, correction * np.ldexp(1.0, np.maximum(np.frexp(exact)[1] - 53, -1074) + 1 - np.frexp(ulp)[1])
-        )
+        last_place = np.frexp(np.maximum(np.abs(exact), np.finfo(float).smallest_normal))[1] - 53
+        error -= correction * np.ldexp(1.0, last_place + 1 - np.frexp(ulp)[1])
     error = np.abs(error)
     if np.isfinite(error).all():
         return error

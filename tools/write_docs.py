@@ -93,8 +93,8 @@ def accuracy() -> None:
     for subject, activation in sweep.SUBJECTS.items():
         cells, baseline = [f"`{subject}`"], []
         for worst in results[subject].values():
-            inputs.setdefault(activation.name, set()).update(x for error, x in worst.values() if error > 0.5)
-            error, x = max(pair for backend, pair in worst.items() if backend != "baseline")
+            inputs.setdefault(activation.name, set()).update(x for error, x, _ in worst.values() if error > 0.5)
+            error, x, _ = max(found for backend, found in worst.items() if backend != "baseline")
             cells += [f"{error:.2f}", f"{np.float32(x)!s}"] if error > 0.5 else ["≤ 0.5", ""]
             baseline.append(f"{max(worst['baseline'][0], 0.5):.1f}")
         peers = sampled_errors(subject) if subject == activation.name else [""] * 5

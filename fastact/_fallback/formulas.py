@@ -1,4 +1,7 @@
-"""Every elementwise formula, on float64 arrays, under the name of its kernel."""
+"""Every elementwise formula, on float64 arrays, under the name of its kernel.
+
+A monotonic function is composed of steps that each keep order, which np.tanh and x / (1 + x) do not.
+"""
 
 from __future__ import annotations
 
@@ -23,6 +26,9 @@ def _times(small: X, x: X) -> X:
     """small * x, taking the limit to be 0 where `small` has vanished and x is infinite."""
     product = small * x
     return where((small == 0) & np.isinf(x), 0.0, product) if np.isnan(product).any() else product
+def _times_exp(factor: X, x: X) -> X:
+    """In halves, since the factor may bring back what exp(x) alone would lose."""
+    return factor * (half := exp(x / 2)) * half
 
 
 def identity(x: X) -> X: return x
@@ -61,10 +67,10 @@ def sparse_sigmoid_slope(x: X) -> X: return _inside(x, -1, 1) / 2
 
 
 def _decay(x: X) -> X: return exp(-abs(x))
-def sigmoid(x: X) -> X: return where(x < 0, (e := _decay(x)), 1.0) / (1 + e)
+def sigmoid(x: X) -> X: return where(x < -40, exp(minimum(x, 0)), 1 / (1 + exp(-maximum(x, -40))))
 def sigmoid_slope(x: X) -> X: return (e := _decay(x)) / (1 + e) ** 2
 def sigmoid_slope_from_y(y: X) -> X: return y * (1 - y)
-def tanh(x: X) -> X: return np.tanh(x)
+def tanh(x: X) -> X: return np.copysign((e := expm1(-2 * minimum(abs(x), 40))) / (2 + e), x)
 def tanh_slope(x: X) -> X: return 4 * sigmoid_slope(2 * x)
 def tanh_slope_from_y(y: X) -> X: return (1 - y) * (1 + y)
 def rectified_tanh(x: X) -> X: return tanh(relu(x))
@@ -72,11 +78,12 @@ def rectified_tanh_slope(x: X) -> X: return where(x < 0, 0.0, tanh_slope(x))
 def rectified_sigmoid(x: X) -> X: return where(x < 0, 0.0, sigmoid(x))
 def rectified_sigmoid_slope(x: X) -> X: return where(x < 0, 0.0, sigmoid_slope(x))
 def tanh_shrink(x: X) -> X:
-    s = x * x  # Lambert's continued fraction, where x - tanh(x) cancels
-    fraction = s / (3 + s / (5 + s / (7 + s / (9 + s / 11))))
-    return where(abs(x) < 0.1, x * fraction / (1 + fraction), x - tanh(x))
+    square, rest = clip(x * x, 1e-250, 4), 27.0
+    for odd in range(25, 4, -2):  # Lambert's continued fraction, where x - tanh(x) cancels
+        rest = odd + square / rest
+    return where(abs(x) < 2, x / (3 / square + (1 + 1 / rest)), x - tanh(x))
 def tanh_shrink_slope(x: X) -> X: return tanh(x) ** 2
-def softsign(x: X) -> X: return where(np.isinf(x), np.sign(x), x / (1 + abs(x)))
+def softsign(x: X) -> X: return np.copysign(2.0**-64 / (2.0**-64 + 2.0**-64 / abs(x)), x)
 def softsign_slope(x: X) -> X: return (1 / (1 + abs(x))) ** 2
 def logit(x: X) -> X: return where(abs(x - 0.5) < 0.25, 2 * np.arctanh(2 * x - 1), np.log(x / (1 - x)))
 def logit_slope(x: X) -> X: return where((x < 0) | (x > 1), np.nan, 1 / abs(x * (1 - x)))
@@ -86,26 +93,31 @@ def exponential(x: X) -> X: return exp(x)
 def exponential_slope(x: X) -> X: return exp(x)
 def exponential_slope_from_y(y: X) -> X: return y
 def elu(x: X, alpha: X) -> X: return where(x > 0, x, alpha * expm1(minimum(x, 0)))
-def elu_slope(x: X, alpha: X) -> X: return where(x > 0, 1.0, alpha * exp(minimum(x, 0)))
+def elu_slope(x: X, alpha: X) -> X: return where(x > 0, 1.0, _times_exp(alpha, minimum(x, 0)))
 def elu_slope_from_y(y: X, alpha: X) -> X: return where(y > 0, 1.0, y + alpha)
 def selu(x: X) -> X: return where(x > 0, SELU_GAIN * x, elu(x, SELU_FLOOR))
 def selu_slope(x: X) -> X: return where(x > 0, SELU_GAIN, elu_slope(x, SELU_FLOOR))
 def selu_slope_from_y(y: X) -> X: return where(y > 0, SELU_GAIN, relu(y + SELU_FLOOR))
-def celu(x: X, alpha: X) -> X: return where(x > 0, x, alpha * expm1(x / alpha))
+def celu(x: X, alpha: X) -> X:
+    z = -np.sign(alpha) * maximum(abs(x / alpha), 1e-20)  # Nearer 0, the result is x.
+    curve = where(z > 40, _times_exp(alpha, z), alpha * expm1(z))
+    return where(x > 0, x, where(abs(z) > 1e-20, curve, maximum(x, curve)))
 def celu_slope(x: X, alpha: X) -> X: return exp(minimum(x, 0) / alpha)
 
 
-def standard_softplus(x: X) -> X: return relu(x) + log1p(_decay(x))
+def standard_softplus(x: X) -> X: return where(x > 40, x, log1p(exp(minimum(x, 40))))
 def standard_softplus_slope(x: X) -> X: return sigmoid(x)
 def standard_softplus_slope_from_y(y: X) -> X: return -expm1(-y)
-def softplus(x: X, beta: X) -> X: return where(beta * x > 0, x, 0.0) + log1p(_decay(beta * x)) / beta
+def softplus(x: X, beta: X) -> X:
+    z, sign = minimum(beta * x, 40), np.sign(beta)
+    return sign * maximum(where(z < -40, _times_exp(1 / abs(beta), z), standard_softplus(z) / abs(beta)), sign * x)
 def softplus_slope(x: X, beta: X) -> X: return sigmoid(beta * x)
 def softplus_slope_from_y(y: X, beta: X) -> X: return -expm1(-beta * y)
 def log_sigmoid(x: X) -> X: return -standard_softplus(-x)
 def log_sigmoid_slope(x: X) -> X: return sigmoid(-x)
 def squareplus(x: X, b: X) -> X:
     right = abs(x) / 2 + np.hypot(x, np.sqrt(b)) / 2
-    return where(x < 0, where(b == 0, 0.0, b / 4 / right), right)
+    return where(x < 0, where(b == 0, 0.0, minimum(b / 4 / right, right)), right)
 def squareplus_slope(x: X, b: X) -> X:
     left = squareplus(-abs(x), b) / np.hypot(x, np.sqrt(b))
     return where(x == 0, 0.5, where(x < 0, left, 1 - left))
@@ -115,7 +127,8 @@ def _normal_cdf(x: X) -> X: return erfc(-x / math.sqrt(2)) / 2
 def _cubic(x: X) -> X: return CUBIC_GAIN * x * (1 + 0.044715 * x * x)
 def silu(x: X) -> X: return _times(sigmoid(x), x)
 def silu_slope(x: X) -> X: return sigmoid(x) + _times(sigmoid_slope(x), x)
-def swish(x: X, beta: X) -> X: return _times(sigmoid(_times(beta, x)), x)
+def swish(x: X, beta: X) -> X:
+    return where(((z := _times(beta, x)) < -700) & np.isfinite(x), _times_exp(x, z), _times(sigmoid(z), x))
 def swish_slope(x: X, beta: X) -> X: return silu_slope(_times(beta, x))
 def mish(x: X) -> X: return _times(tanh(standard_softplus(x)), x)
 def mish_slope(x: X) -> X: return tanh(s := standard_softplus(x)) + _times(tanh_slope(s) * sigmoid(x), x)

@@ -66,6 +66,29 @@ cdef inline vector exp_remainder(vector v) noexcept nogil:
     return p
 
 
+cdef inline vector half_decay_remainder(vector v) noexcept nogil:
+    """((1 - exp(-2v)) / 2 - v) / v**2 for |v| <= ln(2)/4."""
+    cdef vector p, q
+    if SINGLE:
+        p = -0.04436546564102173
+        p = fma(p, v, 0.133864626288414)
+        p = fma(p, v, -0.333340048789978)
+        p = fma(p, v, 0.6666617393493652)
+        p = fma(p, v, -0.9999999403953552)
+    else:
+        p = 2.5662420236371627e-05
+        p = fma(p, v * v, 0.0007054690678125168)
+        p = fma(p, v * v, 0.012698412635444927)
+        p = fma(p, v * v, 0.1333333333340644)
+        p = fma(p, v * v, 0.6666666666666642)
+        q = -0.00014144666514879053
+        q = fma(q, v * v, -0.0031745925778834325)
+        q = fma(q, v * v, -0.04444444458342419)
+        q = fma(q, v * v, -0.3333333333325902)
+        p = fma(fma(q, v, p), v, -1.000000000000001)
+    return p
+
+
 cdef inline vector coth_remainder(vector v) noexcept nogil:
     """(r coth(r/2) - 2) / r**2 for v = r**2 <= (ln(2)/2)**2."""
     cdef vector p
@@ -103,25 +126,53 @@ cdef inline vector atanh_remainder(vector v) noexcept nogil:
     return p
 
 
-cdef inline vector shrink_divisor(vector v) noexcept nogil:
-    """x**3 / (x - tanh(x)) for v = x**2 <= 1."""
+cdef inline vector wide_atanh_remainder(vector v) noexcept nogil:
+    """(2 atanh(s/2) - s) / s**3 for v = s**2 <= 4/3."""
     cdef vector p, q
     if SINGLE:
-        p = -1.071434780897107e-05
-        p = fma(p, v, 0.00025257866946049035)
-        p = fma(p, v, -0.00571374362334609)
-        p = fma(p, v, 1.1999999284744263)
-        p = fma(p, v, 3.0)
+        p = 1.5783738490426913e-05
+        p = fma(p, v, -1.3249884432298131e-05)
+        p = fma(p, v, 0.0001291647058678791)
+        p = fma(p, v, 0.00040723508573137224)
+        p = fma(p, v, 0.002241462469100952)
+        p = fma(p, v, 0.01249847561120987)
+        p = fma(p, v, 0.08333341777324677)
     else:
-        p = 1.4380391686763792e-09
-        p = fma(p, v * v, 5.987527272537999e-07)
-        p = fma(p, v * v, 0.0002539682531416838)
-        p = fma(p, v * v, 1.1999999999999977)
-        q = -5.838705178902329e-11
-        q = fma(q, v * v, -2.954113491104987e-08)
-        q = fma(q, v * v, -1.2203664846756762e-05)
-        q = fma(q, v * v, -0.0057142857142120345)
-        p = fma(fma(q, v, p), v, 3.0)
+        p = -3.5190250627986514e-09
+        p = fma(p, v * v, -2.5555742378234808e-08)
+        p = fma(p, v * v, 2.0646173419524804e-09)
+        p = fma(p, v * v, 8.795158059248462e-07)
+        p = fma(p, v * v, 1.8778035214905138e-05)
+        p = fma(p, v * v, 0.0004340277293542678)
+        p = fma(p, v * v, 0.012499999999864666)
+        q = 5.432956785063314e-10
+        q = fma(q, v * v, 1.336577878270174e-08)
+        q = fma(q, v * v, 5.171512294406633e-08)
+        q = fma(q, v * v, 2.336075654374031e-07)
+        q = fma(q, v * v, 4.076175674730454e-06)
+        q = fma(q, v * v, 8.877879650693117e-05)
+        q = fma(q, v * v, 0.002232142860740406)
+        p = fma(fma(q, v, p), v, 0.08333333333333512)
+    return p
+
+
+cdef inline vector shrink_remainder(vector v) noexcept nogil:
+    """(x**3 / (x - tanh(x)) - 3) / x**2 for v = x**2 <= 1."""
+    cdef vector p
+    if SINGLE:
+        p = -1.071283986675553e-05
+        p = fma(p, v, 0.00025257625384256244)
+        p = fma(p, v, -0.005713742692023516)
+        p = fma(p, v, 1.1999999284744263)
+    else:
+        p = -5.842993415819394e-11
+        p = fma(p, v, 1.4382154771240394e-09)
+        p = fma(p, v, -2.95414309145879e-08)
+        p = fma(p, v, 5.987529877225985e-07)
+        p = fma(p, v, -1.2203664974770503e-05)
+        p = fma(p, v, 0.0002539682531761681)
+        p = fma(p, v, -0.005714285714216619)
+        p = fma(p, v, 1.199999999999998)
     return p
 
 

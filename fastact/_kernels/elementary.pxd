@@ -11,6 +11,11 @@ cdef struct Exponential:
     vector k
     vector q
 
+# p * (1 + q), where p is a power of two.
+cdef struct Power:
+    vector p
+    vector q
+
 # exp(x) = p / m with p = 2**k and m = 1 + q, so that sigmoid(x) = p / (p + m) takes one division.
 cdef struct Odds:
     vector k
@@ -48,14 +53,23 @@ cdef inline vector times(vector factor, vector x) noexcept nogil:
     return factor * select(factor == 0.0, clip(x, -1.0, 1.0), x)
 
 
+cdef inline vector chain(vector slope, vector gradient) noexcept nogil:
+    """slope * gradient, where a slope of 0 stops even an infinite or NaN gradient."""
+    return select(slope == 0.0, 0.0, slope * gradient)
+
+
+cdef inline vector shifter() noexcept nogil:
+    """Adding this pushes a number's fraction out, and leaves its whole part in the lowest bits."""
+    return by_precision(12582912.0, 6755399441055744.0)
+
+
 cdef inline vector rounded_product(vector a, vector b) noexcept nogil:
-    """The whole number nearest a * b: adding the shifter pushes the fraction out."""
-    cdef vector shifter = by_precision(12582912.0, 6755399441055744.0)
-    return fma(a, b, shifter) - shifter
+    """The whole number nearest a * b."""
+    return fma(a, b, shifter()) - shifter()
 
 
 cdef inline vector expm1_reduced(vector r) noexcept nogil:
-    """exp(r) - 1 for |r| <= ln(2)/2."""
+    """exp(r) - 1 for |r| <= ln(2)/2. It keeps order: the roundings of the second term are less than a step of r."""
     return fma(r * r, exp_remainder(r), r)
 
 
@@ -65,6 +79,36 @@ cdef inline Exponential split_exp(vector x) noexcept nogil:
     e.k = rounded_product(x, M_LOG2E)
     e.q = expm1_reduced(fnma(e.k, ln2_low(), fnma(e.k, ln2_high(), x)))
     return e
+
+
+cdef inline vector biased_shifter() noexcept nogil:
+    """After adding this to k, as_exponent gives 2**k."""
+    return shifter() + by_precision(127.0, 1023.0)
+
+
+cdef inline Power decay(vector x, vector doublings) noexcept nogil:
+    """exp(-x) * 2**doublings, where that is a normal number."""
+    cdef Power e
+    cdef vector shifted = fma(x, -M_LOG2E, biased_shifter() + doublings)
+    cdef vector k = shifted - (biased_shifter() + doublings)
+    e.p = as_exponent(shifted)
+    e.q = expm1_reduced(fms(k, -ln2_low(), fma(k, ln2_high(), x)))
+    return e
+
+
+cdef inline vector underflowing() noexcept nogil:
+    """Below this, exp(x) rounds to zero."""
+    return by_precision(-110.0, -750.0)
+
+
+cdef inline vector inverse_of_decay_plus(vector x, vector addend) noexcept nogil:
+    """1 / (exp(-x) + addend), for underflowing() <= x <= saturating(). Each step keeps order.
+
+    Both sides of the quotient are shrunk, so that exp(-x) stays finite and a subnormal result is rounded once.
+    """
+    cdef vector shrink = 1.0 / 18446744073709551616.0
+    cdef Power e = decay(x, -64.0)
+    return shrink / fma(e.p, e.q + 1.0, addend * shrink)
 
 
 cdef inline Odds odds_from(vector k, vector r) noexcept nogil:

@@ -37,6 +37,8 @@ cdef extern from "simd/vector.hpp" namespace "simd" nogil:
     vector exponent(vector v)
     # A quicker scale, for where 2**k is a normal number.
     vector scale_moderately(vector v, vector k)
+    # The number whose exponent field is the lowest bits of v.
+    vector as_exponent(vector v)
 
     # Only for vectors of two registers. Lane i of a permutation is lane source[i] of v,
     # where `source` was loaded from an array of lane_index.

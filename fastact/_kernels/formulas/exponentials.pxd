@@ -47,8 +47,9 @@ cdef inline vector selu_slope_from_y(vector y) noexcept nogil:
 
 cdef inline vector celu(vector x, vector alpha) noexcept nogil:
     cdef vector z = at_most(x, 0.0) / alpha
+    cdef vector curve = expm1_times(alpha, flip_sign(at_least(magnitude(z), 1e-20), -alpha))
     # Near zero the result is x, and x / alpha may have underflowed.
-    return select(x > 0.0, x, select(magnitude(z) < 1e-20, x, expm1_times(alpha, z)))
+    return select(x > 0.0, x, select(magnitude(z) < 1e-20, at_least(x, curve), curve))
 
 
 cdef inline vector celu_slope(vector x, vector alpha) noexcept nogil:

@@ -2,14 +2,13 @@
 
 from libc.math cimport INFINITY, M_LN2, M_LOG2E, NAN
 
-from fastact._kernels.coefficients cimport shrink_divisor
+from fastact._kernels.coefficients cimport half_decay_remainder, shrink_remainder
 from fastact._kernels.elementary cimport *
 from fastact._kernels.vector cimport *
 
 
 cdef inline vector sigmoid(vector x) noexcept nogil:
-    cdef Ratio e = split_ratio(clip(x, vanishing(), saturating()))
-    return scaled_rise(e) / plus_fall(scaled_rise(e), e)
+    return inverse_of_decay_plus(clip(x, underflowing(), saturating()), 1.0)
 
 
 cdef inline vector _sigmoid_slope_scaled(vector x, vector doublings) noexcept nogil:
@@ -27,13 +26,14 @@ cdef inline vector sigmoid_slope_from_y(vector y) noexcept nogil:
 
 
 cdef inline vector tanh(vector x) noexcept nogil:
-    """With exp(2|x|) = 2**k (c + r) / (c - r), this is r / c for k = 0, so nothing cancels."""
-    cdef vector twice = at_most(magnitude(x + x), saturating())
-    cdef vector k = rounded_product(twice, M_LOG2E)
+    """h / (1 - h), with h = (1 - exp(-2|x|)) / 2. The top rises and the bottom falls, so it keeps order."""
+    cdef vector size = at_most(magnitude(x), saturating())
+    cdef vector shifted = fma(size, -2.0 * M_LOG2E, biased_shifter())
+    cdef vector p = as_exponent(shifted)
     # One constant for ln(2) will do, as its error is damped by exp(-2|x|).
-    cdef Ratio e = ratio_from(k, fnma(k, M_LN2, twice))
-    cdef vector excess = scale_moderately(0.5, k) - 0.5
-    return flip_sign(fma(excess, rise(e), e.r) / fma(excess, rise(e), e.c), x)
+    cdef vector r = fma(shifted - biased_shifter(), 0.5 * M_LN2, size)
+    cdef vector h = fma(p, fma(r * r, half_decay_remainder(r), r), fnma(p, 0.5, 0.5))
+    return flip_sign(h / (1.0 - h), x)
 
 
 cdef inline vector tanh_slope(vector x) noexcept nogil:
@@ -61,24 +61,31 @@ cdef inline vector rectified_sigmoid_slope(vector x) noexcept nogil:
 
 
 cdef inline vector tanh_shrink(vector x) noexcept nogil:
-    """x**3 over a polynomial below 1, where x - tanh(x) cancels; above, (|x| - 1) + 2 sigmoid(-2|x|)."""
+    """Below 1, where x - tanh(x) cancels, x**3 / (3 + w); above, (|x| - 1) + 2 sigmoid(-2|x|).
+
+    To keep order, the first is taken as x/3 times x**2 less a small share of it.
+    """
     cdef vector size = magnitude(x)
     cdef vector square = x * x
+    cdef vector w = square * shrink_remainder(square)
     cdef Ratio e = split_ratio(at_least(size * -2.0, -saturating()))
     cdef vector up = scale_moderately(rise(e), e.k)
-    cdef vector top = select(size < 1.0, square * size, up + up)
-    cdef vector bottom = select(size < 1.0, shrink_divisor(square), plus_fall(up, e))
-    return flip_sign(at_least(size - 1.0, 0.0) + top / bottom, x)
+    cdef vector share = select(size < 1.0, w, up) / select(size < 1.0, w + 3.0, plus_fall(up, e))
+    cdef vector near = (size * (1.0 / 3.0)) * fnma(square, share, square)
+    return flip_sign(select(size < 1.0, near, fma(share, 2.0, size - 1.0)), x)
 
 
 cdef inline vector tanh_shrink_slope(vector x) noexcept nogil:
     cdef vector e = expm1_moderate(at_most(magnitude(x + x), saturating()))
-    return e * e / fma(e, e, fma(e, 4.0, 4.0))
+    cdef vector half = e * 0.5  # Before the square, which may be subnormal.
+    return half * half / fma(half, half, e + 1.0)
 
 
 cdef inline vector softsign(vector x) noexcept nogil:
-    cdef vector bounded = clip(x, -1e18, 1e18)
-    return bounded / (magnitude(bounded) + 1.0)
+    """x / (1 + |x|) would not keep order, as both its sides rise. Take |x| - x**2 / (1 + |x|), or 1 - 1 / (1 + |x|)."""
+    cdef vector size = magnitude(x)
+    cdef vector lead = select(size < 0.34375, size, 1.0)
+    return flip_sign(fnma(lead, lead / (size + 1.0), lead), x)
 
 
 cdef inline vector softsign_slope(vector x) noexcept nogil:

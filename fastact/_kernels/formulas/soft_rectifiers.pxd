@@ -1,19 +1,20 @@
 """Smooth, increasing approximations of ReLU."""
 
-from fastact._kernels.coefficients cimport atanh_remainder
+from fastact._kernels.coefficients cimport wide_atanh_remainder
 from fastact._kernels.elementary cimport *
 from fastact._kernels.formulas.sigmoids cimport sigmoid
 from fastact._kernels.vector cimport *
 
 
-cdef inline vector _softplus_excess(vector x) noexcept nogil:
-    """log1p(exp(-|x|)), by which softplus exceeds ReLU."""
-    cdef Ratio e = split_ratio(at_least(-magnitude(x), vanishing()))
-    return log_ratio(scaled_rise(e) / (fms(scaled_rise(e), 0.5, e.r) + e.c))
+cdef inline vector _mirrored(vector x) noexcept nogil:
+    """softplus(x) = x + softplus(-x) adds a rising term to a falling one, which keeps order only from 1 up."""
+    return select(x < 1.0, x, -x)
 
 
 cdef inline vector standard_softplus(vector x) noexcept nogil:
-    return at_least(x, 0.0) + _softplus_excess(x)
+    """log1p(exp(x)) = 2 atanh(s / 2), with s = 1 / (exp(-x) + 1/2)."""
+    cdef vector s = inverse_of_decay_plus(at_least(_mirrored(x), underflowing()), 0.5)
+    return select(x < 1.0, 0.0, x) + fma(s * (s * s), wide_atanh_remainder(s * s), s)
 
 
 cdef inline vector standard_softplus_slope(vector x) noexcept nogil:
@@ -25,13 +26,14 @@ cdef inline vector standard_softplus_slope_from_y(vector y) noexcept nogil:
 
 
 cdef inline vector softplus(vector x, vector beta) noexcept nogil:
-    """As above, but dividing by beta before the excess can underflow."""
-    cdef vector z = beta * x
-    cdef Odds odds = split_odds(at_least(-magnitude(z), vanishing()))
+    """standard_softplus(beta x) / beta, but dividing before the left tail can underflow."""
+    cdef vector z = at_most(beta * x, saturating())
+    cdef Odds odds = split_odds(at_least(_mirrored(z), vanishing()))
     cdef vector unscaled = 1.0 / fma(odds.p, 0.5, odds.m)
     cdef vector square = (unscaled * odds.p) * (unscaled * odds.p)
-    cdef vector excess = fma(unscaled * square, atanh_remainder(square), unscaled) / beta
-    return select(z > 0.0, x, 0.0) + scale(excess, odds.k)
+    cdef vector tail = fma(unscaled * square, wide_atanh_remainder(square), unscaled)
+    cdef vector size = scale(select(z < 1.0, tail, fma(tail, odds.p, z)) / magnitude(beta), select(z < 1.0, odds.k, 0.0))
+    return flip_sign(at_least(size, flip_sign(x, beta)), beta)
 
 
 cdef inline vector softplus_slope(vector x, vector beta) noexcept nogil:
@@ -43,7 +45,7 @@ cdef inline vector softplus_slope_from_y(vector y, vector beta) noexcept nogil:
 
 
 cdef inline vector log_sigmoid(vector x) noexcept nogil:
-    return at_most(x, 0.0) - _softplus_excess(x)
+    return -standard_softplus(-x)
 
 
 cdef inline vector log_sigmoid_slope(vector x) noexcept nogil:
@@ -53,16 +55,16 @@ cdef inline vector log_sigmoid_slope(vector x) noexcept nogil:
 cdef inline vector squareplus(vector x, vector b) noexcept nogil:
     """On the left x + root cancels; there f(x) f(-x) = b/4 gives it."""
     cdef vector size = magnitude(x)
-    # Where b cannot matter, the root is |x|, and the square might overflow or underflow.
+    # Where b cannot matter, the right side is |x|, and the square might overflow or underflow.
     cdef vector bounded = at_most(size, select(b == 0.0, 0.0, by_precision(1e18, 1e153)))
-    cdef vector root = at_least(sqrt(fma(bounded, bounded, b)), size)
-    cdef vector right = fma(size, 0.5, root * 0.5)
-    return select(x < 0.0, (b * 0.25) / at_least(right, by_precision(1e-37, 1e-307)), right)
+    cdef vector right = at_least((bounded + sqrt(fma(bounded, bounded, b))) * 0.5, size)
+    cdef vector left = (b * 0.25) / at_least(right, by_precision(1e-37, 1e-307))
+    return select(x < 0.0, at_most(left, right), right)  # Near 0, rounding could put the left above the right.
 
 
 cdef inline vector squareplus_slope(vector x, vector b) noexcept nogil:
-    """The slope does not change when x and sqrt(b) shrink together, which keeps x**2 finite."""
-    cdef vector shrink = 1.0 / 4294967296.0
+    """The slope does not change when x and sqrt(b) shrink together, which keeps x**2 finite where it matters."""
+    cdef vector shrink = by_precision(2.0 ** -32, 2.0 ** -300)
     cdef vector size = magnitude(x) * shrink
     cdef vector small_b = b * (shrink * shrink)
     cdef vector square = fma(size, size, small_b)

@@ -13,6 +13,7 @@ PRIMITIVE F pattern32(uint32_t word) { return splat(bit_cast<float>(word)); }
 PRIMITIVE Register abs(Register v) { return bit_and(v, pattern(~lane_index(0) >> 1)); }
 PRIMITIVE Register negate(Register v) { return bit_xor(v, splat(real(-0.0))); }
 PRIMITIVE Register flip_sign(Register v, Register by) { return bit_xor(v, bit_and(by, splat(real(-0.0)))); }
+PRIMITIVE Register as_exponent(Register v) { return shift_left<FRACTION_BITS>(v); }
 
 #ifdef FASTACT_UNFUSED
 constexpr bool FUSED = false;

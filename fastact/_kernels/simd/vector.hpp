@@ -72,6 +72,7 @@ using In = const Vector&;
 #define COMPARISON(name, op, x, y) PRIMITIVE Mask name(In a, In b) MAP(Mask, op(x.r[i], y.r[i]))
 
 UNARY(operator-, negate) UNARY(abs, abs) UNARY(sqrt, sqrt) UNARY(exponent, exponent)
+UNARY(as_exponent, as_exponent)
 BINARY(operator+, add) BINARY(operator-, sub) BINARY(operator*, mul) BINARY(operator/, div)
 BINARY(at_least, at_least) BINARY(at_most, at_most) BINARY(flip_sign, flip_sign) BINARY(scale, scale)
 BINARY(scale_moderately, scale_moderately)
