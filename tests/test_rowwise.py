@@ -2,6 +2,7 @@
 
 import math
 
+import ml_dtypes
 import numpy as np
 import pytest
 from mpmath import mp, mpf
@@ -26,6 +27,25 @@ def bound(x, axis=-1, temperature=1.0):
     gap = (np.max(x.astype(float), axis, keepdims=True) - x.astype(float)) / temperature
     runner_up = np.min(gap, axis, keepdims=True, where=gap > 0, initial=1e6)
     return 1 if x.itemsize == 2 else 8 + 2 * np.maximum(gap, runner_up % 1e6)
+
+
+def size_of_terms(function, y, dy, axis=-1, temperature=1.0, where=None):
+    """The sum of the sizes of the terms in a gradient, which may cancel."""
+    y = y.astype(float)
+    dy = np.where((y > -INF) & (True if where is None else where), np.abs(dy.astype(float)), 0)
+    if function is fa.softmax:
+        return y * (dy + (y * dy).sum(axis, keepdims=True)) / temperature
+    total, is_top = dy.sum(axis, keepdims=True), y > -0.34
+    others = np.where(is_top, 0, dy).sum(axis, keepdims=True)
+    return np.where(is_top, others - np.expm1(y) * total, dy + np.exp(y) * total) / temperature
+
+
+def assert_within_backward_bound(result, exact, terms):
+    """8 ULP of the terms. 16-bit results are those of float32, rounded."""
+    if result.itemsize == 2:
+        assert_within_ulp(result, exact, 1, terms * 2.0**-18 / float(ml_dtypes.finfo(result.dtype).eps))
+    else:
+        assert_within_ulp(result, exact, 8, terms)
 
 
 def random_case(rng):
@@ -59,6 +79,47 @@ def test_accuracy_against_mpmath(length, temperature, wide_dtype, backend, rng):
         assert_within_ulp(fa.logsumexp(x, 1), np.array(totals, float), 8, np.abs(x.max(1)))
 
 
+@NORMALIZING
+@pytest.mark.parametrize("length", [2, 7, 33, 500])
+def test_backward_against_mpmath(function, length, dtype, backend, rng):
+    x = np.stack([normal(rng, length, dtype, deviation) for deviation in (0.01, 1, 3, 12, 25) * 2])
+    y, dy = function(x, temperature=0.7), normal(rng, x.shape, dtype)
+    dy[5:] = x[5:] == x[5:].max(1, keepdims=True)  # Of a cross-entropy, where the model is right.
+    with mp.workprec(600):
+        ys, dys = (np.vectorize(mpf)(array.astype(float)) for array in (y, dy))
+        if function is fa.softmax:
+            exact = ys * (dys - (ys * dys).sum(1, keepdims=True)) / 0.7
+        else:
+            exact = (dys - np.vectorize(mp.exp)(ys) * dys.sum(1, keepdims=True)) / 0.7
+    result = function.backward(dy, y=y, temperature=0.7)
+    assert_within_backward_bound(result, exact.astype(float), size_of_terms(function, y, dy, temperature=0.7))
+
+
+@pytest.mark.parametrize("padding", [0, 70])
+def test_an_impossible_entry_takes_no_part_in_a_gradient(padding, dtype, backend):
+    x = np.array([0, -INF, 0] + [-INF] * padding).astype(dtype)
+    dy = np.array([1, INF, 3] + [np.nan] * padding).astype(dtype)
+    zeros = [0] * padding
+    assert_same(fa.softmax.backward(dy, y=fa.softmax(x)), np.array([-0.5, 0, 0.5, *zeros], dtype))
+    assert_within_ulp(fa.log_softmax.backward(dy, y=fa.log_softmax(x)), [-1, 0, 1, *zeros], 2, 2)
+    entropy_gradient = fa.softmax.backward(-(fa.log_softmax(x) + dtype.type(1)), y=fa.softmax(x))
+    assert_same(entropy_gradient, np.zeros_like(x))
+
+
+def test_a_share_that_underflows_keeps_its_gradient(backend):
+    assert_same(fa.log_softmax.backward(np.float32([0, -1]), y=np.float32([0, -500])), np.float32([1, -1]))
+
+
+def test_subnormal_shares_are_rounded_once(wide_dtype, backend):
+    low = -np.linspace(*((96, 104) if wide_dtype == np.float32 else (736, 745)), 200).astype(wide_dtype)
+    x = np.stack([0 * low, 0 * low - 1, low], 1)
+    assert_same(
+        fa.softmax(x)[:, 2], np.array([mp.exp(v) / (1 + mp.exp(-1)) for v in low.tolist()], float).astype(x.dtype)
+    )
+    x = np.stack([0 * low, *[low] * 9], 1)
+    assert_within_ulp(fa.logsumexp(x, 1), [float(9 * mp.exp(v)) for v in low.tolist()], 1 if backend != "python" else 5)
+
+
 def test_logsumexp_near_zero_keeps_its_digits(wide_dtype, backend, rng):
     low = -rng.uniform(0, 80 if wide_dtype == np.float32 else 700, 300) * rng.random(300) ** 3
     x = np.stack([np.exp(low) * rng.choice([0, 0.3, 1], 300), low], 1).astype(wide_dtype)
@@ -82,7 +143,7 @@ def test_any_axis_layout_and_mask_agrees_with_the_fallback(dtype, compiled_backe
             y, dy = exact.astype(dtype), normal(rng, shape, dtype, 1)
             exact = by_fallback(function.backward, dy.astype(float), y=y.astype(float), axis=axis, **options)
             result = function.backward(rearranged(rng, dy), y=y, axis=axis, **options)
-            assert_within_ulp(result, exact, 16, 2 * np.sqrt(x.size) if function is fa.log_softmax else 2)
+            assert_within_backward_bound(result, exact, size_of_terms(function, y, dy, axis, **options))
         exact = by_fallback(fa.logsumexp, x.astype(float), axis, where=mask)
         assert_within_ulp(fa.logsumexp(held, axis, where=mask), exact, 8, np.abs(x.astype(float)).max())
 

@@ -41,7 +41,7 @@ def radial_backward(profile: str, points: Array, centers: Array, spreads: Array,
         else:
             by_point = np.where(value == 0, 0.0, -gaps * value * value * value)
             by_spread = -spread * value * value * value
-        weight = dy[:, j, None].astype(np.float64)
+        weight = np.where(value == 0, 0.0, dy[:, j, None].astype(np.float64))
         for_points += weight * by_point
         for_centers[j], for_spreads[j] = -(weight * by_point).sum(0), (weight * by_spread).sum()
     return for_points, for_centers, for_spreads

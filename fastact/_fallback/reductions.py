@@ -25,16 +25,25 @@ def _forward(name: str, x: Array, mask: Array, temperature: float) -> Array:
     shifted = (x / 2 - top / 2) / (temperature / 2)
     if name == "log_softmax":
         return np.where(mask, shifted - _log_sum(shifted == 0, np.exp(shifted)), -np.inf)
-    terms = np.exp(shifted)
-    return np.where(mask, terms / terms.sum(-1, keepdims=True), 0.0)
+    roots = np.exp(shifted / 2)  # Multiplying last rounds a subnormal share once.
+    total = np.exp(shifted).sum(-1, keepdims=True)
+    return np.where(mask, np.where(shifted < -700, roots / total * roots, np.exp(shifted) / total), 0.0)
+
+
+def _total(terms: Array, counted: Array) -> Array:
+    return np.asarray(np.where(counted, terms, 0.0).sum(-1, keepdims=True))
 
 
 def _backward(name: str, y: Array, dy: Array, mask: Array, temperature: float) -> Array:
+    counted = mask & (y != (0 if name == "softmax_backward" else -np.inf))
     if name == "softmax_backward":
-        dx = y * (dy - np.where(mask, dy * y, 0.0).sum(-1, keepdims=True))
+        dx = y * (dy - _total(dy * y, counted))
     else:
-        dx = dy - np.exp(y) * np.where(mask, dy, 0.0).sum(-1, keepdims=True)
-    return np.where(mask, dx / temperature, 0.0)
+        # The top entry's share is near 1, so take what it lacks.
+        is_top = counted & (np.arange(y.shape[-1]) == np.where(counted, y, -np.inf).argmax(-1, keepdims=True))
+        total, others = _total(dy, counted), _total(dy, counted & ~is_top)
+        dx = np.where(is_top & (y > -0.7), -others - np.expm1(y) * total, dy - np.exp(y) * total)
+    return np.where(counted, dx / temperature, 0.0)
 
 
 def _statistics(name: str, x: Array) -> Array:

@@ -2,7 +2,7 @@
 
 from cpython.pycapsule cimport PyCapsule_New
 
-from fastact._kernels.elementary cimport exp_nonpositive
+from fastact._kernels.elementary cimport chain, exp_nonpositive
 from fastact._kernels.interface cimport *
 from fastact._kernels.storage cimport read_first, write_first
 from fastact._kernels.vector cimport *
@@ -118,7 +118,7 @@ cdef inline void weigh_pairs(
     """Fills weights, as (panel, point, lane), with dy times the radial rate: zero in the padding."""
     cdef Py_ssize_t d = pairs.dimensions, column
     cdef vector squared[RADIAL_ROWS]
-    cdef vector spread, weight, total
+    cdef vector spread, value, weight, total
     cdef int row, count
     for column from 0 <= column < pairs.centers by LANES:
         count = lanes_from(column, pairs.centers)
@@ -128,7 +128,8 @@ cdef inline void weigh_pairs(
             weight = 0.0
             if row < rows:
                 weight = read_first(matrix_at(pairs, first + row, column), pairs.matrix_storage, count)
-                weight = weight * radial_rate(pairs.profile, profile_at(pairs.profile, squared[row], spread), spread)
+                value = profile_at(pairs.profile, squared[row], spread)
+                weight = chain(radial_rate(pairs.profile, value, spread), weight)
                 if pairs.profile == GAUSSIAN:
                     total = fnma(weight, squared[row] / spread, total)
                 else:

@@ -14,7 +14,8 @@ from fastact._kernels.vector cimport *
 cdef struct State:
     vector top
     Sum total
-    Sum ties  # entries equal to the top, counted apart so that log1p sees the rest alone
+    # The top entries' count, or their gradient. Kept apart, so that the rest is not lost beside them.
+    Sum apart
     vector outcome
 
 
@@ -35,15 +36,26 @@ cdef inline bint keeps_terms(const Tile* tile) noexcept nogil:
     return is_native(tile.out.storage) and tile.steps > 1
 
 
-cdef inline vector term_of(const Tile* tile, vector x, vector top) noexcept nogil:
-    """exp((x - top) / temperature)."""
-    cdef vector gap = at_least(below_top(tile, x, top), vanishing())
-    cdef vector k = rounded_product(gap, M_LOG2E)
+cdef inline vector lift() noexcept nogil:
+    """Terms are 2**lift() too large. None is then subnormal, so a subnormal result is rounded only once."""
+    return by_precision(88.0, 512.0)
+
+
+cdef inline vector least_gap() noexcept nogil:
+    """Even the longest line of terms this small adds up to nothing."""
+    return by_precision(-147.0, -1000.0)
+
+
+cdef inline vector term_of(const Tile* tile, vector x, vector top, bint is_fine) noexcept nogil:
+    """exp((x - top) / temperature), lifted."""
+    cdef vector gap = at_least(below_top(tile, x, top), least_gap())
+    cdef vector shifted = fma(gap, M_LOG2E, biased_shifter() + lift())
+    cdef vector k = shifted - (biased_shifter() + lift())
     # With a fused product, one constant for ln(2) costs far less than the rounding of x - top.
     cdef vector r = fnma(k, M_LN2, gap)
-    if not FUSED:
+    if is_fine or not FUSED:
         r = fnma(k, ln2_low(), fnma(k, ln2_high(), gap))
-    return scale(fma(fma(exp_remainder(r), r, 1.0), r, 1.0), k)
+    return fma(fma(exp_remainder(r), r, 1.0), r, 1.0) * as_exponent(shifted)
 
 
 cdef inline void find_top(const Tile* tile, int group, Py_ssize_t begin, Py_ssize_t end, void* shared) noexcept nogil:
@@ -72,7 +84,7 @@ cdef inline void sum_terms(const Tile* tile, int group, Py_ssize_t begin, Py_ssi
     cdef int count
     for step in range(begin, end):
         count = lanes_in(tile, group, step)
-        term = term_of(tile, entry(tile, group, step, count), top)
+        term = term_of(tile, entry(tile, group, step, count), top, False)
         total = plus(total, term)
         prefetch_next(tile, &tile.values, group, step)
         if keeps_terms(tile):
@@ -98,31 +110,53 @@ cdef inline void sum_lesser_terms(
     cdef Py_ssize_t step
     for step in range(begin, end):
         x = entry(tile, group, step, lanes_in(tile, group, step))
-        total = plus(total, select(x == top, 0.0, exp_nonpositive(below_top(tile, x, shift))))
+        total = plus(total, select(x == top, 0.0, term_of(tile, x, shift, True)))
         prefetch_next(tile, &tile.values, group, step)
         if tile.reduction == LOG_SOFTMAX and not tile.is_large and tile.steps > 1:
             prefetch_next(tile, &tile.out, group, step)
         ties.high = select(x == top, ties.high + 1.0, ties.high)
     accumulate(&state.total, total, begin)
-    accumulate(&state.ties, ties, begin)
+    accumulate(&state.apart, ties, begin)
 
 
-cdef inline void sum_gradient(
-    const Tile* tile, int group, Py_ssize_t begin, Py_ssize_t end, void* shared
-) noexcept nogil:
+cdef inline void sum_shares(const Tile* tile, int group, Py_ssize_t begin, Py_ssize_t end, void* shared) noexcept nogil:
     cdef Sum total = empty_sum()
     cdef vector term
     cdef Py_ssize_t step
     cdef int count
     for step in range(begin, end):
         count = lanes_in(tile, group, step)
-        term = fetch(&tile.gradient, group, step, count)
-        if tile.reduction == SOFTMAX_BACKWARD:
-            term = term * fetch(&tile.values, group, step, count)
-            prefetch_again(tile, &tile.values, group, step)
+        term = chain(fetch(&tile.values, group, step, count), fetch(&tile.gradient, group, step, count))
+        prefetch_again(tile, &tile.values, group, step)
         prefetch_next(tile, &tile.gradient, group, step)
         total = plus(total, counted(tile, group, step, count, term, 0.0))
     accumulate(&(<State*>shared).total, total, begin)
+
+
+cdef inline mask is_dominant(vector log_share) noexcept nogil:
+    """Whether split_exp gives exp(log_share) as 1 + q. That holds for at most one entry of a line."""
+    return magnitude(log_share) < 0.34
+
+
+cdef inline void sum_gradient(
+    const Tile* tile, int group, Py_ssize_t begin, Py_ssize_t end, void* shared
+) noexcept nogil:
+    cdef State* state = <State*>shared
+    cdef Sum total = empty_sum(), apart = empty_sum()
+    cdef vector y, dy, dominant
+    cdef Py_ssize_t step
+    cdef int count
+    for step in range(begin, end):
+        count = lanes_in(tile, group, step)
+        y = entry(tile, group, step, count)
+        dy = select(y == -INFINITY, 0.0, fetch(&tile.gradient, group, step, count))
+        prefetch_again(tile, &tile.values, group, step)
+        prefetch_next(tile, &tile.gradient, group, step)
+        dominant = select(is_dominant(y), dy, 0.0)
+        apart.high = apart.high + dominant
+        total = plus(total, dy - dominant)
+    accumulate(&state.total, total, begin)
+    accumulate(&state.apart, apart, begin)
 
 
 cdef inline void write_softmax(
@@ -139,7 +173,7 @@ cdef inline void write_softmax(
         elif tile.steps == 1:
             term = state.total.high  # A sum of one term is that term.
         else:
-            term = term_of(tile, entry(tile, group, step, count), state.top)
+            term = term_of(tile, entry(tile, group, step, count), state.top, False)
         if tile.is_large or not keeps_terms(tile):
             prefetch_next(tile, &tile.out, group, step)
         put(tile, group, step, count, unless_masked(tile, group, step, count, term * inverse, 0.0))
@@ -165,7 +199,9 @@ cdef inline void write_log_softmax(
 cdef inline void write_gradient(
     const Tile* tile, int group, Py_ssize_t begin, Py_ssize_t end, void* shared
 ) noexcept nogil:
-    cdef vector total = (<State*>shared).outcome, temperature = tile.temperature, y, dy, dx
+    cdef State* state = <State*>shared
+    cdef vector rest = state.outcome, dominant = state.apart.high, temperature = tile.temperature, y, dy, dx
+    cdef Exponential share
     cdef Py_ssize_t step
     cdef int count
     for step in range(begin, end):
@@ -176,9 +212,13 @@ cdef inline void write_gradient(
         prefetch_again(tile, &tile.gradient, group, step)
         prefetch_next(tile, &tile.out, group, step)
         if tile.reduction == SOFTMAX_BACKWARD:
-            dx = y * (dy - total)
+            dx = chain(y, dy - rest)
         else:
-            dx = fnma(exp_times(1.0, y), total, dy)
+            # dy - exp(y) sum(dy). For the dominant entry, its own dy and the 1 in exp(y) cancel exactly.
+            share = split_exp(clip(y, vanishing(), -vanishing()))
+            dx = select(is_dominant(y), (dy - dominant) - rest, dy) - scale(
+                select(is_dominant(y), share.q, share.q + 1.0) * (rest + dominant), share.k)
+            dx = select(y == -INFINITY, 0.0, dx)
         if tile.temperature != 1.0:
             dx = dx / temperature
         put(tile, group, step, count, unless_masked(tile, group, step, count, dx, 0.0))
@@ -192,7 +232,9 @@ cdef void sweep(const Tile* tile, int number, void* states) noexcept nogil:
     cdef State* state
     cdef int group
     if is_backward(tile):
-        if number == 1:
+        if number == 1 and tile.reduction == SOFTMAX_BACKWARD:
+            visit_all(tile, sum_shares, states)
+        elif number == 1:
             visit_all(tile, sum_gradient, states)
         elif number == 2:
             visit_all(tile, write_gradient, states)
@@ -221,9 +263,9 @@ cdef inline void merge_total(void* state, const void* other) noexcept nogil:
     (<State*>state).total = merged((<State*>state).total, (<const State*>other).total)
 
 
-cdef inline void merge_total_and_ties(void* state, const void* other) noexcept nogil:
+cdef inline void merge_total_and_apart(void* state, const void* other) noexcept nogil:
     merge_total(state, other)
-    (<State*>state).ties = merged((<State*>state).ties, (<const State*>other).ties)
+    (<State*>state).apart = merged((<State*>state).apart, (<const State*>other).apart)
 
 
 cdef inline void take_logs(const Tile* tile, State* first) noexcept nogil:
@@ -238,7 +280,7 @@ cdef inline void take_logs(const Tile* tile, State* first) noexcept nogil:
     for group in range(groups):
         state = <State*>in_group(first, group)
         store(tops + group * lines, permute(state.top, load(plan.compact)))
-        store(ties + group * lines, permute(state.ties.high, load(plan.compact)))
+        store(ties + group * lines, permute(state.apart.high, load(plan.compact)))
         store(sums + group * lines, permute(state.outcome, load(plan.compact)))
     store(tops + groups * lines, 1.0)
     store(ties + groups * lines, 1.0)
@@ -247,6 +289,7 @@ cdef inline void take_logs(const Tile* tile, State* first) noexcept nogil:
         top, rest = load(tops + i), load(sums + i)
         if tile.reduction == LOGSUMEXP:
             rest = exp_times(rest, select(magnitude(top) < 1.0, -top, 0.0))
+        rest = scale_moderately(rest, -lift())
         store(sums + i, log_of_sum(load(ties + i), rest))
     for group in range(groups):
         (<State*>in_group(first, group)).outcome = permute(load(sums + group * lines), load(plan.line))
@@ -264,17 +307,18 @@ cdef inline void settle_sums(const Tile* tile, State* first) noexcept nogil:
         for group in range(groups):
             state = <State*>in_group(first, group)
             state.outcome = 1.0 / state.outcome
-    elif not is_backward(tile):
-        fold_lines(tile, &first.ties.high, True)
-        take_logs(tile, first)
+    elif tile.reduction != SOFTMAX_BACKWARD:
+        fold_lines(tile, &first.apart.high, True)
+        if not is_backward(tile):
+            take_logs(tile, first)
 
 
 cdef void combine(const Tile* tile, int number, void* states, int segments) noexcept nogil:
     if number == 1:
-        if tile.reduction == SOFTMAX or is_backward(tile):
+        if tile.reduction == SOFTMAX or tile.reduction == SOFTMAX_BACKWARD:
             merge_segments(tile, merge_total, states, segments)
         else:
-            merge_segments(tile, merge_total_and_ties, states, segments)
+            merge_segments(tile, merge_total_and_apart, states, segments)
         settle_sums(tile, <State*>states)
     elif not is_backward(tile):
         merge_segments(tile, merge_top, states, segments)
