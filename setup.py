@@ -6,7 +6,6 @@ FASTACT_OPENMP=0 builds without threads; FASTACT_PURE_PYTHON=1 builds only the f
 from __future__ import annotations
 
 import os
-import re
 import sys
 import sysconfig
 from pathlib import Path
@@ -25,12 +24,12 @@ MSVC = PLATFORM.startswith("win")
 DIRECTIVES = (
     "language_level=3,boundscheck=False,wraparound=False,cdivision=True,auto_pickle=False,freethreading_compatible=True"
 )
-# Kernel module: its precisions, and how many registers make a vector.
+# Kernel module: its source, its precisions, and how many registers make a vector.
 KERNEL_MODULES = {
-    "elementwise.pyx.tp": ((32, 64), 4),
-    "softmax.pyx": ((32, 64), 2),
-    "moments.pyx": ((64,), 2),
-    "radial.pyx": ((64,), 2),
+    "elementwise": ("elementwise/loops.pyx.tp", (32, 64), 4),
+    "softmax": ("tiles/softmax.pyx", (32, 64), 2),
+    "moments": ("tiles/moments.pyx", (64,), 2),
+    "rbf": ("rbf/rbf.pyx", (64,), 2),
 }
 # Contraction would fuse products that the error-free transformations need rounded.
 COMMON_FLAGS = (
@@ -62,12 +61,13 @@ def files(folder: Path, *patterns: str) -> list[str]:
 
 
 def kernel_extensions() -> list[Extension]:
+    shared = [(KERNELS / "interface.pxd").as_posix(), *files(KERNELS, "simd/*.[hp]??", "math/*.pxd")]
     inline = "__forceinline" if MSVC else "inline __attribute__((always_inline))"
     return [
         Extension(
-            f"fastact._kernels.{source.partition('.')[0]}{bits}_{name}",
+            f"fastact._kernels.{module}{bits}_{name}",
             [(KERNELS / source).as_posix()],
-            depends=files(KERNELS, "*.pxd", "*.hpp"),
+            depends=[*shared, *files((KERNELS / source).parent, "*.pxd")],
             include_dirs=[str(KERNELS)],
             define_macros=[
                 (f"FASTACT_{name.upper()}", None),
@@ -79,7 +79,7 @@ def kernel_extensions() -> list[Extension]:
             extra_link_args=list(LINK_FLAGS),
             language="c++",
         )
-        for source, (precisions, registers) in KERNEL_MODULES.items()
+        for module, (source, precisions, registers) in KERNEL_MODULES.items()
         for name, flags in instruction_sets().items()
         for bits in precisions
     ]
@@ -90,7 +90,7 @@ def runtime_extensions() -> list[Extension]:
         Extension(
             f"fastact._runtime.{Path(source).stem}",
             [source],
-            depends=[*files(RUNTIME, "*.pxd", "*.h"), (KERNELS / "interface.pxd").as_posix()],
+            depends=[*files(RUNTIME, "*.pxd", "*.h"), *files(KERNELS, "interface.pxd")],
             include_dirs=[str(RUNTIME), numpy.get_include()],
             define_macros=[
                 ("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION"),
@@ -102,17 +102,6 @@ def runtime_extensions() -> list[Extension]:
         )
         for source in files(RUNTIME, "*.pyx")
     ]
-
-
-def fill_template(template: Path) -> str:
-    families = [path for path in sorted((KERNELS / "formulas").glob("*.pxd")) if path.stem != "__init__"]
-    formulas = [
-        (path.stem, name, arguments.count(","))
-        for path in families
-        for name, arguments in re.findall(r"cdef inline vector ([a-z]\w*)\(([^)]*)\)", path.read_text())
-    ]
-    numbered = [(index, *formula) for index, formula in enumerate(formulas)]
-    return Tempita.sub(template.read_text(), families=[path.stem for path in families], formulas=numbered)
 
 
 class BuildExtensions(build_ext):
@@ -155,7 +144,7 @@ class BuildExtensions(build_ext):
         if not generated.exists() or generated.stat().st_mtime < max(map(os.path.getmtime, inputs)):
             if source.suffix == ".tp":
                 source = generated.with_name(extension.name.rpartition(".")[2] + ".pyx")
-                source.write_text(fill_template(Path(original)))
+                source.write_text(Tempita.sub(Path(original).read_text(), folder=Path(original).parent))
             options = ["--cplus", "-I.", "-X", DIRECTIVES, "--module-name", extension.name]
             self.spawn([sys.executable, "-m", "cython", *options, "-o", str(generated), str(source)])
         extension.sources = [str(generated)]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 from itertools import product
 from typing import Any, NamedTuple
@@ -32,6 +32,8 @@ LAYOUTS = (
     "deviation 0.1",
     "deviation 30",
 )
+# Batches of 4 to 20 MB, as shares of the largest, in the order that they come.
+BATCHES = (0.52, 0.2, 0.87, 0.33, 1.0, 0.61, 0.26, 0.74, 0.45, 0.93, 0.38, 0.68)
 ROWS = {
     "2 classes": ((1_000_000, 2), -1),
     "5 classes": ((1_000_000, 5), -1),
@@ -95,6 +97,8 @@ def _single_threaded(names: tuple[str, ...]) -> Iterator[Cell]:
                 yield Cell("usage", name, "value", dtype, shape, "integers")
         for variant in ("slope per column", "slope per row"):
             yield Cell("usage", "leaky_relu", "value", dtype, shape, variant)
+    for dtype, variant in product(FLOATS, ("sizes vary", "results kept")):
+        yield Cell("batches", "tanh", "value", dtype, (20_000_000 // np.dtype(dtype).itemsize,), variant)
     for dtype, (variant, (shape, _)) in product(FLOATS, ROWS.items()):
         yield from (
             Cell("softmax", name, "value", dtype, shape, variant) for name in ("softmax", "log_softmax", "logsumexp")
@@ -115,8 +119,9 @@ def _single_threaded(names: tuple[str, ...]) -> Iterator[Cell]:
         yield Cell("outliers", name, "value", "float64", shape)
 
 
-def all_cells(names: tuple[str, ...]) -> list[Cell]:
-    return [cell._replace(threads=threads) for threads in ("one", "all") for cell in _single_threaded(names)]
+def all_cells(names: tuple[str, ...], everyday: Iterable[str]) -> list[Cell]:
+    small = [Cell("everyday", name, "", "", (200,), threads="all") for name in everyday]
+    return small + [cell._replace(threads=threads) for threads in ("one", "all") for cell in _single_threaded(names)]
 
 
 def is_quick(cell: Cell) -> bool:
@@ -124,6 +129,8 @@ def is_quick(cell: Cell) -> bool:
     if cell.group in ("core", "16-bit"):
         common = cell.function in ("relu", "sigmoid", "tanh", "silu", "gelu", "gelu_tanh", "softplus", "elu")
         return common and cell.dtype != "bfloat16" and (cell.size < HUGE or cell.part == "value")
+    if cell.group in ("everyday", "batches"):
+        return True
     if cell.group == "outliers":
         return cell.shape[1] == 100 and cell.threads == "one"
     return cell.dtype == "float32" and cell.function in ("gelu", "softmax", "swiglu", "dense", "gaussian", "zscore")

@@ -8,11 +8,13 @@ import os
 import signal
 import subprocess
 import sys
+from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from benchmarks.cells import Cell, inputs_of
+from benchmarks.cells import BATCHES, Cell, Run, inputs_of
 from benchmarks.timing import best_seconds
 
 
@@ -56,13 +58,37 @@ def _summary(result: Any) -> float:
     return float(values.mean(where=values < 1e9))
 
 
+def _in_turn(runs: tuple[Run, ...], keeps_results: bool) -> Any:
+    kept = []
+    for run in runs:
+        if not keeps_results:
+            kept.clear()
+        kept.append(run())
+    return kept[-1]
+
+
+def _spellings(name: str, peer: Any, cell: Cell) -> Iterable[Run]:
+    if cell.group == "everyday":
+        sides = ("ours", "numpy")
+        everyday = importlib.import_module("benchmarks.everyday") if name in sides else None
+        return [everyday.calls()[cell.function][sides.index(name)]] if everyday else []
+    if cell.group != "batches":
+        return peer.spellings(cell, inputs_of(cell))
+    whole, batches = inputs_of(cell)["x"], []
+    for size in (int(share * cell.size) for share in BATCHES):
+        batches.append(
+            list(peer.spellings(cell._replace(group="core", shape=(size,), variant=""), {"x": whole[:size]}))
+        )
+    return [partial(_in_turn, runs, cell.variant == "results kept") for runs in zip(*batches, strict=True)]
+
+
 def _serve(name: str) -> None:
     peer = importlib.import_module(f"benchmarks.peers.{name}")
     print(json.dumps(peer.VERSION), flush=True)
     for line in sys.stdin:
         cell = Cell(*(tuple(field) if isinstance(field, list) else field for field in json.loads(line)))
         timings = []
-        for run in peer.spellings(cell, inputs_of(cell)):
+        for run in _spellings(name, peer, cell):
             # Checking the small form of a cell is enough, and spares the huge one's time.
             summary = _summary(run()) if cell.size < 16_000_000 and name != "copy" else 0.0
             timings.append((best_seconds(run), summary))

@@ -59,7 +59,7 @@ def _usage(cell: Cell) -> str:
     if cell.group == "radial":
         return f"radial, d = {cell.shape[2]}"
     detail = cell.function if cell.group in ("scaling", "softmax", "gated") else ""
-    if cell.group == "usage":
+    if cell.group in ("usage", "batches"):
         return cell.variant or cell.part
     return ", ".join(filter(None, [detail or cell.group, "backward" * (cell.part != "value" and bool(detail))]))
 
@@ -85,6 +85,8 @@ def show(rows: list[Row]) -> None:
     _table("Type, size, threads", core, lambda cell: f"{cell.dtype}, {cell.size:,}, {cell.threads}", ratio)
     _table("Use", [row for row in rows if row.cell.group == "usage"], _usage, ratio)
     _table("Family", [row for row in curved if row.cell.group not in ("core", "usage")], _usage, ratio)
+    batches = [row for row in rows if row.cell.group == "batches"]
+    _table("Batches, over np.tanh", batches, _usage, lambda row: row.seconds["numpy"] / row.seconds["ours"])
     _table("Softmax family, by shape", [row for row in rows if row.cell.group == "softmax"], lambda c: c.variant, ratio)
     linear = [row for row in rows if row.cell.group == "core" and row.cell.function in PIECEWISE_LINEAR]
     linear = [row for row in linear if row.cell.size >= MEDIUM]

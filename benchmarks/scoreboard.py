@@ -15,7 +15,7 @@ from numpy._core._multiarray_umath import __cpu_dispatch__ as NUMPY_TARGETS
 from tqdm import tqdm
 
 import fastact
-from benchmarks import report
+from benchmarks import everyday, report
 from benchmarks.cells import LARGE, MEDIUM, Cell, all_cells, is_quick
 from benchmarks.contestant import Contestant
 
@@ -76,7 +76,9 @@ def main() -> None:
     parser.add_argument("--hold", choices=("avx2", "baseline"), help="hold everyone to an instruction set")
     parser.add_argument("--save", type=Path, default=Path("build/scoreboard.json"), help="where the times go")
     options = parser.parse_args()
-    cells = [cell for cell in all_cells(fastact.names()) if re.search(options.only, f"{cell.group} {cell}")]
+    cells = [
+        cell for cell in all_cells(fastact.names(), everyday.calls()) if re.search(options.only, f"{cell.group} {cell}")
+    ]
     if options.quick:
         cells = list(filter(is_quick, cells))
     if options.hold:

@@ -1,7 +1,7 @@
 """Fast, accurate activation functions and their derivatives for NumPy arrays."""
 
-from fastact import activations, preprocessing, rbf
-from fastact._settings import available_backends, get_backend, get_num_threads, set_backend, set_num_threads
+from fastact import _stored, activations, preprocessing, rbf  # noqa: F401  (_stored registers the pickling)
+from fastact._backends.selection import available_backends, get_backend, get_num_threads, set_backend, set_num_threads
 from fastact.activations import *  # noqa: F403
 from fastact.diagnosis import Diagnosis, diagnose
 from fastact.gated import geglu, glu, swiglu

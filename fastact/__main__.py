@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 import fastact
-from fastact._fallback import formulas
+from fastact._backends.fallback import formulas
 
 _NUMPY: dict[str, Callable[[Any], Any]] = {
     "relu": lambda x: np.maximum(x, 0),

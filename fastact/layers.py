@@ -3,92 +3,86 @@
 from __future__ import annotations
 
 import math
-from typing import Any, NamedTuple, Protocol
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from fastact import _containers
-from fastact._arguments import Array, DType, broadcast_to, check_out, float_dtype, sum_to_shape, working_dtype
-from fastact._calls import DenseCall, with_backward, with_shortcut
-from fastact._elementwise import compute
-from fastact.activations import Activation, get
-from fastact.activations._catalogue import BY_NAME
-from fastact.rowwise import Normalizing, log_softmax, softmax
+from fastact._frontend.containers.binding import check_bound_labels
+from fastact._frontend.dtypes import Array, Context, sum_to_shape
+from fastact._frontend.function import function, with_backward
+from fastact._frontend.operands import Values, data, leader
+from fastact._frontend.shapes import check_broadcasts
+from fastact._runtime.stretches import MULTIPLICATIONS, stretches
+from fastact.activations._activation import Activation
+from fastact.activations._catalogue import BY_NAME, get
+from fastact.rowwise import log_softmax, softmax
 
-AnyActivation = str | Activation | Normalizing | None
+AnyActivation = str | Callable[..., Any] | None
 
-
-class Dense(Protocol):
-    def __call__(
-        self, x: ArrayLike, weights: ArrayLike, bias: ArrayLike | None = None, activation: AnyActivation = None, *,
-        out: Array | None = None,
-    ) -> Any: ...  # fmt: skip
-
-    def backward(
-        self, dy: ArrayLike, *, x: ArrayLike, weights: ArrayLike, bias: ArrayLike | None = None,
-        activation: AnyActivation = None,
-    ) -> tuple[Any, Any, Any]: ...  # fmt: skip
+_IDENTITY = BY_NAME["identity"]
+_NAMED: dict[Any, Any] = {None: _IDENTITY, "softmax": softmax, "log_softmax": log_softmax, **BY_NAME}
+_SMALL_PRODUCT = 2**17  # Up to this many multiplications, dot is quicker than matmul, for the same result.
 
 
-class _Layer(NamedTuple):
-    """Checked arguments, in the type that the product is taken in."""
-
-    x: Array
-    weights: Array
-    bias: Array | None
-    activation: Any
-    dtype: DType
-    shape: tuple[int, ...]
-
-    def product(self, out: Array | None = None) -> Array:
-        return np.asarray(np.matmul(self.x, self.weights, out=out))
-
-    def biased(self, product: Array) -> Array:
-        if self.bias is not None:
-            compute("identity", [product], [], product, product.dtype, bias=self.bias)
-        return product
+def _activation(activation: Any, x: Array, weights: Array) -> Any:
+    if activation is None or type(activation) is str:
+        activation = _NAMED.get(activation) or get(activation or "")
+    elif activation is not softmax and activation is not log_softmax:
+        activation = get(activation)
+        for name, value in activation._array_parameters.items():
+            if value.ndim > len(shape := x.shape[:-1] + weights.shape[1:]):
+                raise ValueError(f"{name} has shape {value.shape}, but the result has shape {shape}")
+            check_broadcasts(name, value.shape, shape)
+    if weights.ndim == 1 and not isinstance(activation, Activation):
+        raise ValueError(
+            f"activation {activation.__name__} needs weights of shape (in, out): one output has nothing to share"
+        )
+    return activation
 
 
-def _activation(activation: Any, weights: Array) -> Any:
-    for name, rowwise in (("softmax", softmax), ("log_softmax", log_softmax)):
-        if activation is rowwise or (isinstance(activation, str) and activation == name):
-            if weights.ndim == 1:
-                raise ValueError(f"activation {name} needs weights of shape (in, out): one output has nothing to share")
-            return rowwise
-    return get("identity" if activation is None else activation)
+def _check_labels(values: dict[str, Any], axes: tuple[Any, ...]) -> None:
+    if isinstance(values["activation"], Activation):
+        check_bound_labels(values["activation"]._bound, "the layer's output", axes)
 
 
-def _layer(x: Any, weights: Any, bias: Any, activation: Any, *also_typed: Array) -> _Layer:
-    inputs, matrix = _containers.unwrap("x", x), _containers.unwrap("weights", weights)
-    offsets = None if bias is None else _containers.unwrap("bias", bias)
-    if matrix.ndim not in (1, 2):
-        raise ValueError(f"weights must have shape (in, out) or (in,), not {matrix.shape}")
-    if inputs.ndim == 0 or inputs.shape[-1] != len(matrix):
-        raise ValueError(f"x has shape {inputs.shape}, but weights of shape {matrix.shape} need (..., {len(matrix)})")
-    _containers.check_paired("weights", weights, 0, "x", x, -1)
-    if matrix.ndim == 2:
-        _containers.check_paired("bias", bias, -1, "weights", weights, 1)
-    typed = [] if offsets is None or type(bias) in (float, int) else [offsets]
-    dtype = float_dtype(inputs, matrix, *typed, *also_typed)
-    working, shape = working_dtype(dtype), inputs.shape[:-1] + matrix.shape[1:]
-    if offsets is not None:
-        offsets = offsets.astype(working, copy=False)
-        if not (matrix.ndim == 1 and offsets.shape == (1,)):
-            broadcast_to("bias", offsets, shape)
-        elif not shape:
-            offsets = offsets.reshape(())
-    activation = _activation(activation, matrix)
-    if isinstance(activation, Activation):
-        for name, value in activation.parameters.items():
-            broadcast_to(name, np.asarray(value), shape)
-    return _Layer(
-        inputs.astype(working, copy=False), matrix.astype(working, copy=False), offsets, activation, dtype, shape
-    )
+def _product(a: Array, b: Array, out: Array | None = None) -> Array:
+    """a @ b, where b has one or two axes."""
+    work = a.size * b.shape[-1]
+    if work <= _SMALL_PRODUCT and out is None and a.ndim == 2:
+        return a.dot(b)
+    if work <= MULTIPLICATIONS or a.ndim == 1 or b.ndim == 1:
+        return np.asarray(np.matmul(a, b, out=out))
+    if out is not None and (np.may_share_memory(out, a) or np.may_share_memory(out, b)):
+        np.copyto(out, _product(a, b))
+        return out
+    out = np.empty(a.shape[:-1] + b.shape[1:], a.dtype) if out is None else out
+    for part in stretches(len(a), work // len(a), MULTIPLICATIONS):
+        if a.ndim > 2 and part.stop == part.start + 1:
+            _product(a[part.start], b, out[part.start])
+        else:
+            np.matmul(a[part], b, out=out[part])
+    return out
 
 
+def _plus(product: Array, bias: Array | None) -> Array:
+    if bias is not None:
+        _IDENTITY._of_sum(product, bias, out=product)
+    return product
+
+
+_LAYER: dict[str, Any] = {
+    "x": leader("... in", in_working_type=True),
+    "weights": leader("in out?", in_working_type=True),
+    "bias": data("... out?", in_working_type=True),
+    "result": "... out?",
+    "check_labels": _check_labels,
+}
+
+
+@function("dense", **_LAYER)
 def _dense(
-    x: ArrayLike, weights: ArrayLike, bias: ArrayLike | None = None, activation: AnyActivation = None, *,
+    context: Context, x: Values, weights: Values, bias: Values = None, activation: AnyActivation = None, *,
     out: Array | None = None,
 ) -> Any:  # fmt: skip
     """activation(x @ weights + bias), for x of shape (..., in) and weights of shape (in, out) or (in,).
@@ -96,55 +90,38 @@ def _dense(
     `activation` is a name, an Activation, softmax or log_softmax. 16-bit input is multiplied in
     float32 and rounded once.
     """
-    layer = _layer(x, weights, bias, activation)
-    working = layer.x.dtype
-    target = None if out is None else check_out(out, layer.shape)
-    holds_product = target is not None and target.dtype == working
-    if holds_product and layer.bias is not None and np.may_share_memory(layer.bias, out):
-        layer = layer._replace(bias=layer.bias.copy())
-    product = layer.product(target if holds_product else None)
-    if target is None:
-        target = product if layer.dtype == working else np.empty_like(product, layer.dtype)
-
-    if isinstance(layer.activation, Activation) and target.dtype.isnative and target.itemsize <= working.itemsize:
-        formula, parameters = layer.activation._kernel.resolve()
-        compute(formula, [product], list(map(np.asarray, parameters.values())), target, working, bias=layer.bias)
+    finish = _activation(activation, x, weights)
+    if out is None:
+        product = _product(x, weights)
+        out = product if context.dtype.itemsize > 2 else np.empty_like(product, context.dtype)
     else:
-        layer.activation(layer.biased(product), out=target)
-    if out is not None:
-        return out
-    result = _containers.rewrap(x, target, [*range(layer.x.ndim - 1), None][: target.ndim])
-    if _containers.is_frame(result) and _containers.is_frame(weights):
-        result.columns = _containers.axis_labels(weights, 1)
-    return result
+        bias = bias.copy() if bias is not None and np.may_share_memory(bias, out) else bias
+        product = _product(x, weights, out if out.dtype == x.dtype else None)
+    if type(finish) is Activation:
+        return finish._of_sum(product, bias, out=out)
+    return finish(_plus(product, bias), out=out)
 
 
+@function("dense.backward", dy=data("... out?", in_working_type=True), gradients=("x", "weights", "bias"), **_LAYER)
 def _dense_backward(
-    dy: ArrayLike, *, x: ArrayLike, weights: ArrayLike, bias: ArrayLike | None = None, activation: AnyActivation = None
-) -> tuple[Any, Any, Any]:
+    context: Context, dy: Values, *, x: Values, weights: Values, bias: Values = None, activation: AnyActivation = None
+) -> Any:
     """The gradients with respect to x, weights and bias. The last is None if there is no bias."""
-    upstream = _containers.unwrap("dy", dy)
-    layer = _layer(x, weights, bias, activation, *([] if type(dy) in (float, int) else [upstream]))
-    if layer.x.ndim > 1:
-        _containers.check_paired("dy", dy, 0, "x", x, 0)
-    dz = broadcast_to("dy", upstream.astype(layer.x.dtype, copy=False), layer.shape)
-    if layer.activation is not get("identity"):
-        z = layer.biased(layer.product())
-        if isinstance(layer.activation, Activation):
-            dz = layer.activation.backward(dz, x=z, out=z)
-        else:
-            dz = layer.activation.backward(dz, y=layer.activation(z, out=z), out=z)
-    samples, features = math.prod(layer.x.shape[:-1]), len(layer.weights)
-    rows = dz.reshape(samples, math.prod(layer.weights.shape[1:]))
-    dx = (rows @ layer.weights.reshape(features, rows.shape[1]).T).reshape(layer.x.shape)
-    dweights = (layer.x.reshape(samples, features).T @ rows).reshape(layer.weights.shape)
+    finish, shape, dtype = _activation(activation, x, weights), x.shape[:-1] + weights.shape[1:], context.dtype
+    if finish is _IDENTITY:
+        dz = dy if dy.shape == shape else np.broadcast_to(dy, shape)
+    elif type(finish) is Activation:
+        dz = finish._backward_of_sum(dy, x=(z := _product(x, weights)), bias=bias, out=z)
+    else:
+        z = _plus(_product(x, weights), bias)
+        dz = finish.backward(dy, y=finish(z, out=z), out=z)
+    samples, features, units = math.prod(x.shape[:-1]), len(weights), math.prod(weights.shape[1:])
+    rows = dz.reshape(samples, units)
     return (
-        _containers.rewrap(x, dx.astype(layer.dtype, copy=False)),
-        _containers.rewrap(weights, dweights.astype(layer.dtype, copy=False)),
-        None if bias is None else _containers.rewrap(bias, sum_to_shape(dz, np.shape(bias), layer.dtype)),
+        _product(rows, weights.reshape(features, units).T).reshape(x.shape).astype(dtype, copy=False),
+        _product(x.reshape(samples, features).T, rows).reshape(weights.shape).astype(dtype, copy=False),
+        None if bias is None else sum_to_shape(dz, bias.shape).astype(dtype),
     )
 
 
-dense: Dense = with_backward(
-    "dense", with_shortcut(DenseCall, _dense, {None: get("identity"), **BY_NAME}), _dense_backward
-)
+dense = with_backward(_dense, _dense_backward)

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from fastact._arguments import Array
+from fastact._frontend.dtypes import Array
 from fastact.activations import Activation, get
-from fastact.diagnosis import Diagnosis
+from fastact.diagnosis import Diagnosis, histogram_of
 
 
 def plot(*items: str | Activation | Diagnosis, ax: Any = None, xlim: tuple[float, float] | None = None) -> Any:
@@ -38,7 +38,7 @@ def plot(*items: str | Activation | Diagnosis, ax: Any = None, xlim: tuple[float
 
 
 def _label(activation: Activation) -> str:
-    bound = ", ".join(f"{name}={value!r}" for name, value in activation._bound.items())
+    bound = ", ".join(f"{name}={activation.parameters[name]!r}" for name in activation._bound)
     return f"{activation.name}({bound})" if bound else activation.name
 
 
@@ -55,14 +55,16 @@ def _draw_activations(ax: Any, activations: list[Activation], xlim: tuple[float,
 
 
 def _draw_diagnosis(ax: Any, report: Diagnosis, xlim: tuple[float, float] | None) -> None:
-    counts, edges = report.histogram
+    counts, edges = histogram_of(report.sample, xlim) if xlim else report.histogram
     low, high = xlim or (min(edges[0], -4), max(edges[-1], 4))
     x = np.linspace(low, high, 2001)
     slope: Array = report.activation.derivative(x)
     height = np.max(np.abs(slope), where=np.isfinite(slope), initial=0) or 1.0
-    ax.stairs(counts * (0.9 * height / counts.max()), edges, fill=True, color="0.75", label="histogram of z")
+    beyond = 1 - counts.sum() / report.sample.size
+    label = f"histogram of z ({100 * beyond:.3g}% lies beyond)" if beyond else "histogram of z"
+    ax.stairs(counts * (0.9 * height / max(counts.max(), 1)), edges, fill=True, color="0.75", label=label)
     ax.plot(x, slope, label=f"{_label(report.activation)} derivative")
     ax.set(xlabel="z", ylabel="slope", xlim=(x[0], x[-1]))
-    ax.set_title(f"{report.dead:.0%} of units dead, {report.saturated:.0%} of values saturated")
+    ax.set_title("\n".join(problem for problem, _ in report.findings) or "Healthy")
     ax.set_ylim(top=1.25 * height)
     ax.legend(loc="upper center", ncols=2, fontsize="small")

@@ -2,126 +2,49 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from functools import partial
-from typing import Any, Protocol
+import sys
+from operator import itemgetter
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from fastact import _containers
-from fastact._arguments import (
-    FLOAT64,
-    Array,
-    as_floats,
-    broadcast_to,
-    check_axes,
-    check_out,
-    check_positive,
-    check_where,
-    float_dtype,
-    is_extreme,
-    working_dtype,
-)
-from fastact._calls import RowCall, with_backward, with_shortcut
-from fastact._settings import backend
+from fastact._backends.selection import backend
+from fastact._frontend.dtypes import Array, Context, working_dtype
+from fastact._frontend.function import function, with_backward
+from fastact._frontend.operands import POSITIVE, Rule, Values, data, leader, parameter
 
 Axis = int | tuple[int, ...] | None
 
-
-class Normalizing(Protocol):
-    """The type of softmax and log_softmax."""
-
-    def __call__(
-        self, x: ArrayLike, axis: Axis = -1, *, temperature: float = 1.0, where: ArrayLike | None = None,
-        out: Array | None = None,
-    ) -> Any: ...  # fmt: skip
-
-    def backward(
-        self, dy: ArrayLike, *, y: ArrayLike, axis: Axis = -1, temperature: float = 1.0,
-        where: ArrayLike | None = None, out: Array | None = None,
-    ) -> Any: ...  # fmt: skip
-
-
-class LogSumExp(Protocol):
-    """The type of logsumexp."""
-
-    def __call__(
-        self, x: ArrayLike, axis: Axis = None, *, keepdims: bool = False, where: ArrayLike | None = None
-    ) -> Any: ...
-
-    def backward(self, dy: ArrayLike, *, x: ArrayLike, axis: Axis = None, where: ArrayLike | None = None) -> Any: ...
-
-
-def _values(name: str, value: Any) -> Array:
-    return as_floats(_containers.unwrap(name, value, f"{name}.data with where=~np.ma.getmaskarray({name})"))
-
-
-def _mask(where: Any, name: str, model: Any, shape: tuple[int, ...]) -> Array | None:
-    if where is None or where is True:
-        return None
-    _containers.check_same_labels("where", where, name, model)
-    return broadcast_to("where", check_where(where), shape)
-
-
-def _normalize(kernel: str, data: Mapping[str, Any], axis: Axis, temperature: float, where: Any, out: Any) -> Any:
-    """`data` holds x, or for a backward pass y and dy."""
-    temperature = check_positive("temperature", temperature)
-    (name, model), *_ = data.items()
-    if out is None and any(map(_containers.is_lazy, data.values())):
-        block = partial(_normalize_block, kernel, tuple(data), axis, temperature)
-        inputs = [*data.values(), *(() if where is None else (where,))]
-        inputs = [value if _containers.is_lazy(value) else np.asanyarray(value) for value in inputs]
-        # A trial on one element finds the type, and raises errors now rather than when the result is computed.
-        trial = block(*(np.ones((1,) * inputs[0].ndim, value.dtype) for value in inputs))
-        return _containers.map_lazily(block, check_axes(axis, trial.ndim), trial.dtype, *inputs)
-
-    arrays = [_values(key, value) for key, value in data.items()]
-    values, gradient, dtype = arrays[0], None, float_dtype(*arrays)
-    if "dy" in data:
-        _containers.check_same_labels("dy", data["dy"], name, model)
-        gradient = broadcast_to("dy", arrays[1], values.shape)
-    axes = () if values.ndim == 0 and axis in (-1, 0) else check_axes(axis, values.ndim)
-    mask = _mask(where, name, model, values.shape)
-    result = None if out is None else check_out(out, values.shape)
-    if values.size:
-        wide = is_extreme(temperature) or (result is not None and result.itemsize == 8)
-        working = FLOAT64 if wide else working_dtype(dtype)
-        result = backend().reduce(
-            kernel, values, axes, dtype=dtype, working=working, gradient=gradient, where=mask,
-            temperature=temperature, out=result,
-        )  # fmt: skip
-    if out is not None:
-        return out
-    return _containers.rewrap(model, np.empty(values.shape, dtype) if result is None else result)
-
-
-def _normalize_block(kernel: str, names: tuple[str, ...], axis: Axis, temperature: float, *blocks: Array) -> Any:
-    where = blocks[-1] if len(blocks) > len(names) else None
-    return _normalize(kernel, dict(zip(names, blocks, strict=False)), axis, temperature, where, None)
+_NORMAL = Rule("a normal float64, at least 2.3e-308", smallest=sys.float_info.min)
+_ALONG_ROWS: dict[str, Any] = {"temperature": parameter(POSITIVE, _NORMAL, axes=""), "whole_axes": itemgetter("axis")}
 
 
 def _normalizing(name: str, doc: str) -> Any:
     def forward(
-        x: ArrayLike, axis: Axis = -1, *, temperature: float = 1.0, where: ArrayLike | None = None,
+        context: Context, x: Values, axis: Axis = -1, *, temperature: float = 1.0, where: Values = None,
         out: Array | None = None,
     ) -> Any:  # fmt: skip
-        return _normalize(name, {"x": x}, axis, temperature, where, out)
+        if not x.size:
+            return np.empty(x.shape, context.dtype) if out is None else out
+        return backend.transform_lines(name, x, axis, context.dtype, context.is_double, None, where, temperature, out)
 
     def backward(
-        dy: ArrayLike, *, y: ArrayLike, axis: Axis = -1, temperature: float = 1.0, where: ArrayLike | None = None,
+        context: Context, dy: Values, *, y: Values, axis: Axis = -1, temperature: float = 1.0, where: Values = None,
         out: Array | None = None,
     ) -> Any:  # fmt: skip
-        """The gradient with respect to x, from the output y. Entries that `where` masks get 0."""
-        return _normalize(f"{name}_backward", {"y": y, "dy": dy}, axis, temperature, where, out)
+        """The gradient with respect to x, from the output y. An entry that is masked or impossible gets 0."""
+        if not y.size:
+            return np.empty(y.shape, context.dtype) if out is None else out
+        return backend.transform_lines(kernel, y, axis, context.dtype, context.is_double, dy, where, temperature, out)
 
-    forward.__doc__ = doc
+    forward.__doc__, kernel = doc, f"{name}_backward"
     return with_backward(
-        name, with_shortcut(RowCall, forward, name), with_shortcut(RowCall, backward, f"{name}_backward")
+        function(name, x=leader(), **_ALONG_ROWS)(forward),
+        function(f"{name}.backward", dy=data(), y=leader(), **_ALONG_ROWS)(backward),
     )
 
 
-softmax: Normalizing = _normalizing(
+softmax = _normalizing(
     "softmax",
     """exp(x / temperature), scaled to sum to 1 over `axis`: an integer, a tuple or None.
 
@@ -129,7 +52,7 @@ softmax: Normalizing = _normalizing(
     wholly. A row that holds NaN or +inf, or only -inf, is NaN.
     """,
 )
-log_softmax: Normalizing = _normalizing(
+log_softmax = _normalizing(
     "log_softmax",
     """The logarithm of softmax, accurate even where softmax rounds to 0 or 1.
 
@@ -138,41 +61,28 @@ log_softmax: Normalizing = _normalizing(
 )
 
 
-def _logsumexp(x: ArrayLike, axis: Axis = None, *, keepdims: bool = False, where: ArrayLike | None = None) -> Any:
+@function("logsumexp", x=leader(), result="reduced")
+def _logsumexp(context: Context, x: Values, axis: Axis = None, *, keepdims: bool = False, where: Values = None) -> Any:
     """log(sum(exp(x))) over `axis`, by default all axes, without overflow. An empty sum gives -inf."""
-    values = _values("x", x)
-    axes, mask = check_axes(axis, values.ndim), _mask(where, "x", x, values.shape)
-    if values.size:
-        working = working_dtype(values.dtype)
-        result = backend().reduce("logsumexp", values, axes, dtype=values.dtype, working=working, where=mask)[0, ...]
-    else:
-        result = np.full([1 if a in axes else size for a, size in enumerate(values.shape)], -np.inf, values.dtype)
-    if keepdims:
-        return _containers.rewrap(x, result, [None if a in axes else a for a in range(values.ndim)])
-    return _containers.rewrap(x, result.squeeze(axes), [a for a in range(values.ndim) if a not in axes])
+    if not x.size:
+        return np.full(x.sum(axis, keepdims=bool(keepdims)).shape, -np.inf, context.dtype)
+    return backend.reduce_lines("logsumexp", x, axis, context.dtype, context.is_double, where, keepdims)
 
 
-def _logsumexp_backward(dy: ArrayLike, *, x: ArrayLike, axis: Axis = None, where: ArrayLike | None = None) -> Any:
-    """dy times softmax(x). dy has the shape of the result, with or without `keepdims`."""
-    values, weights = _values("x", x), _values("dy", dy)
-    axes = check_axes(axis, values.ndim)
-    dtype = values.dtype if type(dy) in (float, int) else float_dtype(values, weights)
-    if weights.ndim < values.ndim:
-        kept = [a for a in range(values.ndim) if a not in axes]
-        for own, theirs in zip(range(-1, -weights.ndim - 1, -1), reversed(kept), strict=False):
-            _containers.check_paired("dy", dy, own, "x", x, theirs)
-        weights = np.expand_dims(broadcast_to("dy", weights, tuple(values.shape[a] for a in kept)), axes)
-    weights = broadcast_to("dy", weights, tuple(1 if a in axes else size for a, size in enumerate(values.shape)))
-    mask, working = _mask(where, "x", x, values.shape), working_dtype(dtype)
-    if not values.size:
-        return _containers.rewrap(x, np.empty(values.shape, dtype))
-    compute, weights = backend(), weights.astype(working)
-    shares = compute.reduce("softmax", values, axes, dtype=working, working=working, where=mask)
-    out = shares if dtype == working else None
-    result = compute.elementwise("identity", [shares, weights], [], out=out, dtype=dtype, working=working)
-    if mask is not None and not np.isfinite(weights).all():
-        np.copyto(result, np.zeros((), dtype), where=~mask)
-    return _containers.rewrap(x, result)
+@function("logsumexp.backward", dy=data("reduced"), x=leader())
+def _logsumexp_backward(context: Context, dy: Values, *, x: Values, axis: Any = None, where: Values = None) -> Any:
+    """dy times softmax(x). dy has the shape of the result, with or without `keepdims`. A row of -inf gets 0."""
+    dtype, working = context.dtype, working_dtype(context.dtype)
+    if not x.size:
+        return np.empty(x.shape, dtype)
+    if 0 < dy.ndim < x.ndim:
+        sizes = [1] * (x.ndim - len(axis) - dy.ndim) + list(dy.shape)
+        for one in axis:
+            sizes.insert(one, 1)
+        dy = dy.reshape(sizes)
+    shares = backend.transform_lines("shares", x, axis, working, context.is_double, None, where)
+    operands = {"x": shares, "dy": dy, "out": shares if dtype == working else None}
+    return backend.elementwise("identity", operands, dtype, context.is_double)
 
 
-logsumexp: LogSumExp = with_backward("logsumexp", with_shortcut(RowCall, _logsumexp, "logsumexp"), _logsumexp_backward)
+logsumexp = with_backward(_logsumexp, _logsumexp_backward)

@@ -13,7 +13,7 @@ import scipy.special
 from mpmath import mp, mpf
 
 import fastact as fa
-from fastact._fallback import formulas
+from fastact._backends.fallback import formulas
 from tests.definitions import exact
 from tests.support import assert_within_ulp, by_fallback, over_catalogue
 from tools import fit_coefficients, sweep

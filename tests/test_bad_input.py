@@ -1,5 +1,6 @@
 """Bad input gets an error that names the argument and the cause, and nothing is written."""
 
+import ml_dtypes
 import numpy as np
 import pandas as pd
 import pytest
@@ -12,14 +13,14 @@ READ_ONLY = np.broadcast_to(np.zeros((2, 3)), (2, 3))
 
 CASES = [
     (lambda out: fa.gelu(X + 0j, out=out), TypeError, "x has dtype complex128"),
-    (lambda out: fa.gelu(X.astype(object), out=out), TypeError, "x has dtype object"),
+    (lambda out: fa.gelu(X.astype(object), out=out), TypeError, r"Python objects; pass np.asarray\(x, float\)"),
     (lambda out: fa.gelu(X.astype(np.longdouble), out=out), TypeError, f"x has dtype {np.dtype(np.longdouble)}"),
     (lambda out: fa.gelu(["1"], out=out), TypeError, "x has dtype <U1"),
-    (lambda out: fa.gelu(None), TypeError, "x has dtype object"),
+    (lambda out: fa.gelu(None), TypeError, "x is None, not a number"),
     (lambda out: fa.gelu(X.astype("m8[s]")), TypeError, "x has dtype timedelta64"),
     (lambda out: fa.gelu([[1], [2, 3]]), ValueError, "x is not a rectangular array"),
-    (lambda out: fa.gelu(), TypeError, "needs its input"),
-    (lambda out: fa.tanh(X, out), TypeError, "out= and the rest need their names"),
+    (lambda out: fa.gelu(), TypeError, r"gelu\(\) missing required argument 'x'"),
+    (lambda out: fa.tanh(X, out), TypeError, "pass out=, where=, dtype= by name"),
     (lambda out: fa.gelu(X, out=READ_ONLY), ValueError, "out is read-only"),
     (lambda out: fa.gelu(X, out=out.astype(int)), TypeError, "out has dtype int64"),
     (lambda out: fa.gelu(X, out=[0]), TypeError, "out must be a NumPy array"),
@@ -29,9 +30,9 @@ CASES = [
     (lambda out: fa.gelu(X, where=X, out=out), TypeError, "where has dtype float64"),
     (lambda out: fa.gelu(X, dtype=int, out=out), TypeError, "dtype must be"),
     (lambda out: fa.gelu(X, "fast", out=out), ValueError, "approximate must be one of"),
-    (lambda out: fa.gelu(X, alpha=1, out=out), TypeError, "gelu has no parameter 'alpha'"),
-    (lambda out: fa.relu(X, at_zero=0, out=out), TypeError, "relu has no parameter 'at_zero'"),
-    (lambda out: fa.elu(X, 1, alpha=1, out=out), TypeError, "got alpha twice"),
+    (lambda out: fa.gelu(X, alpha=1, out=out), TypeError, r"^gelu\(\) got an unexpected keyword argument 'alpha'$"),
+    (lambda out: fa.relu(X, at_zero=0, out=out), TypeError, "unexpected keyword argument 'at_zero'"),
+    (lambda out: fa.elu(X, 1, alpha=1, out=out), TypeError, "got multiple values for argument 'alpha'"),
     (lambda out: fa.elu(X, "1", out=out), TypeError, "alpha has dtype"),
     (lambda out: fa.elu(X, np.nan, out=out), ValueError, "alpha must be finite"),
     (lambda out: fa.elu(X, [1, 2], out=out), ValueError, r"alpha \(2,\)"),
@@ -56,7 +57,11 @@ CASES = [
     (lambda out: fa.softmax(X, (0, -2), out=out), ValueError, "names an axis twice"),
     (lambda out: fa.softmax(X, 1.0, out=out), TypeError, "axis must be an integer"),
     (lambda out: fa.softmax(X, temperature=0, out=out), ValueError, "temperature must be positive"),
-    (lambda out: fa.softmax(X, temperature=np.nan, out=out), ValueError, "temperature must be one finite number"),
+    (
+        lambda out: fa.softmax(X, temperature=np.nan, out=out),
+        ValueError,
+        "temperature must be positive and finite, not nan",
+    ),
     (lambda out: fa.softmax(X, where=[True, False], out=out), ValueError, "where has shape"),
     (lambda out: fa.softmax(X, out=READ_ONLY), ValueError, "out is read-only"),
     (lambda out: fa.softmax(X[0], out=out), ValueError, "out has shape"),
@@ -74,7 +79,11 @@ CASES = [
     (lambda out: fa.dense(X, X[0], None, "softmax"), ValueError, "softmax needs weights"),
     (lambda out: fa.rbf.gaussian(X, X.T), ValueError, "but centers of shape"),
     (lambda out: fa.rbf.gaussian(X, X, [1, -1]), ValueError, "sigma must be positive"),
-    (lambda out: fa.rbf.multiquadric(X, X, [1, 1, 1]), ValueError, "one for each of the 2 centres"),
+    (
+        lambda out: fa.rbf.multiquadric(X, X, [1, 1, 1]),
+        ValueError,
+        r"a has shape \(3,\), which does not broadcast to \(2,\)",
+    ),
     (lambda out: pp.zscore(X * [1, np.inf, 1], out=out), ValueError, "column 1 of x holds an infinity.*clean"),
     (lambda out: pp.minmax.fit(X)(X * [1, 1, -np.inf], out=out), ValueError, "column 2 of x holds an infinity"),
     (lambda out: pp.zscore(X, ddof=2, out=out), ValueError, "ddof=2 leaves no degrees of freedom"),
@@ -93,8 +102,17 @@ CASES = [
     (lambda out: fa.diagnose("relu", X[0]), ValueError, r"z must have shape \(samples, units\)"),
     (lambda out: fa.diagnose("relu", X * np.nan), ValueError, "z holds NaN"),
     (lambda out: fa.diagnose("logit", X), ValueError, "logit has no finite slope"),
-    (lambda out: fa.relu(pd.NA), TypeError, "x has dtype object"),
+    (lambda out: fa.relu([1, pd.NA]), TypeError, "x holds a NAType, not a number"),
     (lambda out: pp.minmax(X, 0, (-1e308, 1e308), out=out), ValueError, "a finite way apart"),
+    (lambda out: fa.get("gelu", alpha=1), TypeError, "gelu has no parameter 'alpha'"),
+    (lambda out: fa.softmax(X, temperature=[1, 2, 3], out=out), ValueError, "temperature must be one number"),
+    (lambda out: fa.softmax(X, temperature=5e-324, out=out), ValueError, "temperature must be a normal float64"),
+    (lambda out: fa.swish(X, 1e301, out=out), ValueError, "beta must be at most 1e100 in size"),
+    (lambda out: fa.elu.derivative(X, [1, 1, 1e301], out=out), ValueError, "alpha must be at most 1e100 in size"),
+    (lambda out: fa.hard_sigmoid(X, 1e-310, out=out), ValueError, "slope must be at least 1e-100 in size"),
+    (lambda out: fa.squareplus(X, 1e-310, out=out), ValueError, "b must be at least 1e-100 in size"),
+    (lambda out: pp.clean(X, [1, 2]), ValueError, "fill has shape"),
+    (lambda out: fa.diagnose("relu", X, 2), np.exceptions.AxisError, "axis 2"),
     (lambda out: fa.plot(), TypeError, "one or more activations"),
 ]
 
@@ -105,3 +123,18 @@ def test_error_is_clear_and_nothing_is_written(call, kind, message, backend):
     with pytest.raises(kind, match=message):
         call(out)
     assert (out == 7).all()
+
+
+OTHER_TYPES = [kind for name, kind in vars(ml_dtypes).items() if isinstance(kind, type) and name != "bfloat16"]
+
+
+@pytest.mark.parametrize("kind", [kind for kind in OTHER_TYPES if issubclass(kind, np.generic)])
+def test_no_other_type_passes_as_a_float(kind, backend):
+    arena = np.full(256, 0x55, "u1")
+    strange = arena[: 20 * np.dtype(kind).itemsize].view(kind)
+    for function in (fa.softmax, fa.relu, pp.zscore):
+        with pytest.raises(TypeError, match="out has dtype"):
+            function(np.ones(20, np.float32), out=strange)
+        with pytest.raises(TypeError, match="x has dtype"):
+            function(strange)
+    assert (arena == 0x55).all()

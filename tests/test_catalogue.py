@@ -70,7 +70,32 @@ def test_backward_is_dy_times_the_derivative(activation, wide_dtype, compiled_ba
     x = np.concatenate([awkward_values(wide_dtype), normal(rng, 100, wide_dtype)])
     dy = normal(rng, x.shape, wide_dtype)
     with np.errstate(all="ignore"):
-        assert_same_bits(activation.backward(dy, x=x), dy * activation.derivative(x))
+        slope = activation.derivative(x)
+        assert_same_bits(activation.backward(dy, x=x), np.where(slope == 0, 0, dy * slope))
+
+
+@over_catalogue
+@pytest.mark.parametrize("gradient", [np.inf, -np.inf, np.nan])
+def test_a_zero_slope_stops_any_gradient_but_nan_in_x_stays(activation, gradient, dtype, backend):
+    x = np.array([-np.inf, -7, -0.25, 0.25, 7, np.inf, np.nan], dtype)
+    slope = activation.derivative(x.astype(float))
+    with np.errstate(all="ignore"):
+        assert_same(activation.backward(gradient, x=x), np.where(slope == 0, 0, slope * gradient).astype(dtype))
+
+
+def test_a_zero_slope_stops_any_gradient_in_every_family(backend):
+    inf, x = np.inf, np.array([-1.0, 4.0])
+    assert_same(fa.relu.backward([inf, 0.25], x=x), [0, 0.25])  # of sqrt(relu(x))
+    assert_same(fa.relu.backward([np.nan, 2], y=[0, 4]), [0.0, 2])
+    assert_same(fa.tanh.backward(inf, y=[-1, 1]), [0.0, 0])
+    assert_same(fa.swiglu.backward(inf, gate=[-inf], value=[2]), [[0.0], [0]])
+    assert_same(fa.geglu.backward(inf, gate=[1], value=[0]), [[0], [inf]])
+    assert_same(fa.glu.backward(inf, x=[3, -inf]), [0.0, 0])
+    assert_same(fa.dense.backward([[inf, 1]], x=[[1]], weights=[x], activation="relu")[1], [[0.0, 1]])
+    assert_same(fa.rbf.gaussian.backward([inf, 0], x=[0], centers=[[100], [1]])[0], [0.0])
+    assert_same(fa.logsumexp.backward([1, inf], x=[[0, 0], [-inf, -inf]], axis=1), [[0.5, 0.5], [0, 0]])
+    assert_same(fa.logsumexp.backward(inf, x=[0, -inf]), [inf, 0])
+    assert_same(fa.logsumexp.backward(1, x=[np.nan, -inf]), [np.nan, np.nan])
 
 
 @over_catalogue

@@ -1,12 +1,19 @@
 """pandas, xarray, Dask and masked arrays keep their labels, masks and laziness, or get an error."""
 
+import astropy.units
 import dask
 import dask.array as da
+import dask.dataframe
 import ml_dtypes
 import numpy as np
 import pandas as pd
+import pint
+import polars as pl
+import pyarrow
 import pytest
+import scipy.sparse
 import xarray as xr
+from astropy.utils.masked import Masked
 from pandas.testing import assert_frame_equal, assert_series_equal
 
 import fastact as fa
@@ -157,3 +164,120 @@ def test_a_cluster_of_processes_with_different_backends(rng):
             expected = [activation(x), fa.softmax(x), scaler(x), fa.tanh(x.astype(ml_dtypes.bfloat16))]
             for result, local, bound in zip(results, expected, (8, 60, 1, 1), strict=True):
                 assert_within_ulp(result, local, bound)
+
+
+def test_out_and_where_do_not_pair_labelled_operands_by_position():
+    x, reversed_x = FRAME["a"], FRAME["a"][::-1]
+    with pytest.raises(ValueError, match="dy and x have different labels"):
+        fa.relu.backward(reversed_x, x=x, out=np.empty(3))
+    with pytest.raises(ValueError, match="where and x have different labels"):
+        fa.relu(x, where=reversed_x > 0, out=np.empty(3))
+    with pytest.raises(ValueError, match="aligning moves the labels of x, and negative_slope has none"):
+        fa.leaky_relu.backward(x, x=reversed_x, negative_slope=[1, 2, 3])
+
+
+def test_the_gradient_of_a_series_beside_a_frame_has_its_labels():
+    value = pd.Series({"b": 0.5, "a": 0.1})
+    assert_series_equal(fa.swiglu.backward(FRAME * 0 + 1, gate=FRAME, value=value)[1], fa.silu(FRAME).sum())
+
+
+def test_an_activation_keeps_what_a_ufunc_keeps(backend):
+    class Prices(pd.Series):
+        _constructor = property(lambda self: Prices)
+
+    series, frame, labelled = Prices([1.0, -2], name="p"), FRAME.copy(), LABELLED.assign_attrs(unit="m")
+    series.attrs = frame.attrs = {"source": "survey"}
+    nullable = [pd.Series([None, 1], dtype=kind) for kind in ("Int64", "Float32", "int64[pyarrow]", "float[pyarrow]")]
+    for held in (series, frame, labelled, *nullable, pd.Index([1.0], name="i"), pd.array([1, None]),
+                 X.view(np.recarray), pd.Series([0, 0, 2.0], dtype=pd.SparseDtype(float, 0)),
+                 pl.Series("a", [1.0, None])):  # fmt: skip
+        ours, theirs = fa.tanh(held), np.tanh(held)
+        assert type(ours) is type(theirs)
+        for attribute in ("attrs", "name", "dtype"):
+            assert getattr(ours, attribute, None) == getattr(theirs, attribute, None)
+        np.testing.assert_allclose(np.asarray(ours, float), np.asarray(theirs, float), rtol=1e-6)
+    assert type(fa.tanh.backward(series, x=series)) is Prices
+    assert fa.relu(pl.Series("a", [-1, None])).to_list() == [0, None]
+
+
+def test_a_mask_beside_a_frame_becomes_nan():
+    assert_same(fa.swiglu(pd.DataFrame([[0.0, 2]]), np.ma.array([1.0, -999], mask=[0, 1])), [[0, np.nan]])
+
+
+def test_a_plain_out_cannot_drop_a_mask():
+    with pytest.raises(TypeError, match="x is a masked array, and out cannot hold its mask"):
+        fa.relu(np.ma.array(X, mask=X > 2), out=np.empty_like(X))
+
+
+@pytest.mark.parametrize("function", [fa.relu, pp.zscore, fa.softmax])
+@pytest.mark.parametrize(
+    ("make", "lost"),
+    [
+        (lambda: astropy.units.Quantity(X, "m"), "unit"),
+        (lambda: pint.UnitRegistry().Quantity(X, "m"), "unit"),
+        (lambda: xr.DataArray(pint.UnitRegistry().Quantity(X, "m")), "unit"),
+        (lambda: scipy.sparse.csr_matrix(X), "sparsity"),
+        (lambda: scipy.sparse.coo_array(X), "sparsity"),
+        (lambda: Masked(X, X > 2), "mask"),
+        (lambda: pl.LazyFrame(X), "laziness"),
+    ],
+)
+def test_a_unit_sparsity_or_foreign_mask_is_refused_with_advice_that_works(make, lost, function):
+    x = make()
+    with pytest.raises(TypeError, match=f"its {lost} would be lost here; pass ") as error:
+        function(x)
+    advised = eval(str(error.value).partition("pass ")[2], {"x": x, "np": np})
+    if lost == "mask":
+        assert fa.relu(advised).mask.tolist() == (X > 2).tolist()
+    else:
+        assert_same(function(advised), function(X))
+
+
+def test_the_advice_for_masked_integers_works():
+    x = np.ma.array([-999, 1, 3], mask=[1, 0, 0], dtype=np.int16)
+    with pytest.raises(TypeError, match="pass ") as error:
+        pp.zscore(x)
+    assert_same(pp.zscore(eval(str(error.value).partition("pass ")[2], {"x": x, "np": np})), [np.nan, -1, 1])
+
+
+def test_an_activation_serves_as_a_polars_batch_function():
+    column = pl.col("a").map_batches(fa.sigmoid, return_dtype=pl.Float64)
+    assert pl.DataFrame({"a": [0.0, np.inf]}).select(column)["a"].to_list() == [0.5, 1]
+
+
+@pytest.mark.parametrize("table", [pl.DataFrame, pyarrow.table, pd.DataFrame])
+def test_a_scaler_remembers_the_columns_of_any_table(table):
+    columns = {"age": [20, 40], "pay": [1e3, 3e3]}
+    scaler = pp.zscore.fit(table(columns))
+    for other in (pl.DataFrame, pyarrow.table, pd.DataFrame):
+        assert_same(scaler(other(columns)), [[-1.0, -1], [1, 1]])
+        with pytest.raises(ValueError, match=r"has the columns \['pay', 'age'\]"):
+            scaler(other(dict(reversed(columns.items()))))
+    with pytest.raises(TypeError, match="column 'city' of x"):
+        pp.zscore(table({"age": [1], "city": ["Oslo"]}))
+
+
+def test_errors_name_a_column_by_its_label():
+    with pytest.raises(ValueError, match="column 'b' of x holds an infinity"):
+        pp.zscore.fit(FRAME)(FRAME * [1, np.inf])
+
+
+def test_a_where_with_missing_values_is_refused():
+    with pytest.raises(ValueError, match="where has missing values"):
+        fa.softmax(X[0], where=pd.Series([True, None], dtype="boolean"))
+
+
+def test_dask_frames_stay_lazy_in_activations():
+    lazy = dask.dataframe.from_pandas(FRAME, 2)
+    with forbid_computing():
+        results = fa.leaky_relu(lazy, pd.Series({"b": 0.0, "a": 1.0})), fa.relu.backward(lazy["b"], x=lazy["a"])
+    assert_same(results[0].compute(), fa.leaky_relu(X, [1, 0]))
+    assert_same(results[1].compute(), fa.relu.backward(X[:, 1], x=X[:, 0]))
+
+
+def test_dask_arrays_of_unknown_length_or_with_masks_stay_lazy():
+    lazy = da.from_array(X.ravel(), 2)
+    with forbid_computing():
+        positive, masked = fa.tanh(lazy[lazy > 0]), fa.tanh(da.ma.masked_greater(lazy, 2))
+    assert_same(positive.compute(), fa.tanh(X[X > 0]))
+    assert masked.compute().mask.tolist() == (X.ravel() > 2).tolist()

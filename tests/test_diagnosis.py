@@ -69,3 +69,43 @@ def test_a_diagnosis_is_drawn_as_a_histogram_under_the_slope(z):
     heights, edges, _ = ax.patches[0].get_data()
     assert edges[heights.argmax()] == pytest.approx(3, abs=0.5)
     assert heights.max() < ax.lines[0].get_ydata().max() == pytest.approx(1, abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("activation", "spoil", "problem"),
+    [
+        ("relu", lambda z: z * 1e20, "Values have exploded"),
+        ("gelu", lambda z: (z * 1e37).astype("f4"), "exploded"),
+        ("tanh", lambda z: z * 1e-12, "collapsed"),
+        ("softplus", lambda z: z - 5, "Gradients vanish"),
+        ("leaky_relu", lambda z: z - 20, "Gradients vanish"),
+        (fa.get("hard_sigmoid", slope=0.0002), lambda z: z, "Gradients vanish (mean 0.0002)"),
+        ("relu", lambda z: z - z.max(0) * (np.arange(10) < 5) + 1e-3, "50% of units are dead or nearly so"),
+    ],
+)
+def test_an_ailing_layer_is_not_called_healthy_nor_drawn_so(activation, spoil, problem, z):
+    report = fa.diagnose(activation, spoil(z))
+    assert problem in report.advice
+    assert problem in fa.plot(report).get_title()
+    assert "Healthy" not in str(report)
+
+
+def test_the_units_may_lie_along_any_axis(rng):
+    images = rng.standard_normal((8, 4, 5, 6)) - np.array([0, 20, 0, 20])[:, None, None]
+    report = fa.diagnose("relu", images, axis=1)
+    assert (report.units, report.samples, report.dead_units.tolist()) == (4, 240, [1, 3])
+    assert (
+        "50% of the slices along axis 1 are dead, so if they are channels, pass axis=1"
+        in fa.diagnose("relu", images).advice
+    )
+
+
+def test_an_outlier_does_not_flatten_the_histogram_and_xlim_rebins_it(z):
+    z[0, 0] = 1e4
+    report = fa.diagnose("relu", z)
+    ax = fa.plot(report)
+    assert np.count_nonzero(ax.patches[0].get_data().values) > 15
+    assert ax.get_xlim()[1] < 20
+    assert "0.025% lies beyond" in ax.patches[0].get_label()
+    heights, edges, _ = fa.plot(report, xlim=(0, 0.5)).patches[0].get_data()
+    assert (edges[0], edges[-1], np.count_nonzero(heights)) == (0, 0.5, 60)

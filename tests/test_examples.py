@@ -9,6 +9,7 @@ import pytest
 from matplotlib import image, pyplot
 
 import fastact as fa
+from benchmarks import everyday
 from examples import deep_stack, digits_mlp, gpt2, rbf_curve, sklearn_mlp
 from tests.support import run_python
 from tools import write_docs
@@ -80,3 +81,10 @@ def test_the_docs_cover_the_catalogue():
     for page in ("api.md", "accuracy.md"):
         text = (ROOT / "docs" / page).read_text("utf-8")
         assert [name for name in fa.names() if f"`{name}`" not in text] == []
+
+
+@pytest.mark.parametrize("name", everyday.calls())
+def test_each_everyday_benchmark_times_the_same_thing_on_both_sides(name):
+    ours, theirs = (everyday.calls()[name][side]() for side in (0, 1))
+    for one, other in zip(*(r if isinstance(r, tuple) else (r,) for r in (ours, theirs)), strict=True):
+        np.testing.assert_allclose(one, other, rtol=1e-4, atol=1e-5)

@@ -113,8 +113,50 @@ def test_result_types(backend):
     assert_same_bits(fa.tanh(x[4], out=np.empty((2, 3), "f4")), np.tile(fa.tanh(x[4]), (2, 1)))
 
 
-def test_a_threshold_is_compared_in_the_datas_own_type(backend):
-    assert fa.threshold(np.float32(0.1), 0.1) == fa.hard_shrink(np.float32(0.1), 0.1) == 0
+@pytest.mark.parametrize("limit", [0.1, 0.3, 0.7, 1e-9, 1e-60, 3e7 + 1, 1e60])
+@np.errstate(over="ignore")
+def test_a_threshold_is_compared_as_numpy_compares_it(limit, dtype, backend):
+    near = dtype.type(limit)
+    x = np.array([np.nextafter(near, dtype.type(-1)), near, np.nextafter(near, dtype.type(np.inf)), 1], dtype)
+    above, wide = x > limit, np.ones(4)
+    for limits in (limit, [limit] * 4, [limit] * 3 + [limit * (1 + 1e-12)]):
+        for value in (-1.0, -1e30, [-1, -1, -1, -1e30]):
+            assert_same(fa.threshold(x, limits, value) == x, above)
+            assert_same(fa.threshold(x, limits, value, out=np.empty(4)) == x, above)
+            assert_same(fa.threshold.backward(wide, x=x, threshold=limits, value=value) == 1, above)
+        assert_same(fa.hard_shrink.derivative(x, limits) == 1, abs(x) > limit)
+        assert_same(fa.soft_shrink.derivative(-x, limits) == 1, abs(x) > limit)
+        assert_same(fa.hard_tanh.derivative(x, -1e300, limits) == 1, x < limit)
+
+
+@pytest.mark.parametrize(("name", "key"), [("hard_sigmoid", "slope"), ("swish", "beta"), ("celu", "alpha")])
+def test_an_extreme_parameter_changes_no_other_element(name, key, backend, rng):
+    values = rng.uniform(0.1, 2, 300)
+    x = (0.5 / values).astype(np.float32) * np.float32([[1], [-1]])  # The kinks of hard_sigmoid.
+    for function in (fa.get(name), fa.get(name).derivative):
+        expected = function(x, **{key: values})
+        expected[:, 0] = function(x[:, 0], **{key: 1e-50})
+        mixed = np.concatenate([[1e-50], values[1:]])
+        assert_same_bits(function(x, **{key: mixed}), expected)
+        assert_same_bits(function(out := x.copy(), out=out, **{key: mixed}), expected)
+
+
+def test_python_numbers_take_the_type_of_the_arrays_beside_them(backend):
+    x = np.ones((1, 1), np.float32)
+    for number in (True, 1, 1.0):
+        results = [fa.tanh.backward(number, x=x), fa.swiglu(x, number), fa.softmax.backward(number, y=x),
+                   fa.dense(x, x, number), *fa.rbf.gaussian.backward(number, x=x, centers=x)]  # fmt: skip
+        assert {result.dtype for result in results} == {x.dtype}
+
+
+@pytest.mark.parametrize("shape", [(5,), (3, 130), (40, 700)])
+def test_where_does_not_write_to_the_rest_of_out(shape, dtype, backend, rng):
+    """Signalling NaNs would not survive being read and written back."""
+    x, mask, word = normal(rng, shape, dtype), rng.random(shape) < 0.5, f"u{dtype.itemsize}"
+    signalling = np.array(np.inf, dtype).view(word) + 1
+    for out in (np.full(shape, signalling), np.full((*shape, 2), signalling)[..., 0]):
+        fa.gelu(x, out=out.view(dtype), where=mask)
+        np.testing.assert_array_equal(out, np.where(mask, fa.gelu(x).view(word), signalling))
 
 
 def test_where_leaves_the_rest_of_out_alone(dtype, backend, rng):

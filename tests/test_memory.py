@@ -65,6 +65,51 @@ def test_results_are_ordinary_arrays_that_never_share_memory(size):
     assert np._core.multiarray.get_handler_name() == "default_allocator"
 
 
+@pytest.mark.parametrize("size", [11_000, 300_001, 9_000_003])
+def test_large_results_start_on_a_cache_line(size):
+    x = np.ones(2 * size + 1, np.float32)[1:]
+    results = [fa.relu(x), fa.relu(x[::2]), fa.softmax(x), *fa.swiglu.backward(x, gate=x, value=x)]
+    assert [result.ctypes.data % 64 for result in results] == [0] * 5
+
+
+@linux_only
+def test_freed_results_are_reused_within_a_bound():
+    code = """
+        import numpy as np, fastact as fa
+        memory, ones = fa._runtime.memory, np.broadcast_to(np.float32(1), 2**26)
+        def result(mib):
+            return fa.relu(ones[: mib << 18])
+        def kept():
+            return round(memory.kept_bytes() / 2**20)
+        memory.set_budget(100 << 20)
+        print(result(20).size and kept(), result(101).size and kept())  # too small, too large
+        address = result(60).ctypes.data
+        print(kept(), result(41).ctypes.data == address, kept())  # Another size reuses it.
+        held = [result(33) for _ in range(5)]
+        while held:
+            held.pop()
+            assert kept() <= 100
+        print(kept())
+    """
+    assert run_python(code).split() == ["0", "0", "60", "True", "60", "93"]
+
+
+@linux_only
+@pytest.mark.skipif(SANITIZED, reason="the sanitizer needs its own address space")
+def test_nothing_is_kept_when_addresses_are_limited():
+    code = """
+        import resource, numpy as np, fastact as fa
+        fa.set_num_threads(1)
+        x = np.ones(25_000_000, "f4")
+        size = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+        resource.setrlimit(resource.RLIMIT_AS, (size + (250 << 20), -1))
+        a, b = fa.tanh(x), fa.tanh(x)
+        del a, b
+        print(np.ones(50_000_000, "f4").size, fa._runtime.memory.kept_bytes())
+    """
+    assert run_python(code) == "50000000 0"
+
+
 def ending_at_a_protected_page(count, dtype):
     memory = mmap.mmap(-1, 3 * mmap.PAGESIZE)
     start = ctypes.addressof(ctypes.c_char.from_buffer(memory))

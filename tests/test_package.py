@@ -1,17 +1,23 @@
 """Importing, choosing a backend, the command line, types and stored objects."""
 
+import inspect
 import os
 import pickle
+import re
 import shutil
 import sys
 import sysconfig
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
+import xarray as xr
 
 import fastact as fa
 from fastact import _stored
+from fastact._backends.fallback import formulas
 from tests.support import assert_same, needs_compiled, run_python
 from tools import write_stubs
 
@@ -114,6 +120,50 @@ def test_format_1_pickles_still_open():
     assert stored["zscore"].labels.tolist() == ["age", "height"]
     np.testing.assert_allclose(stored["sigmoidal"]([[3, 0]]), np.tanh([[0.5, -1]]))
     np.testing.assert_allclose(stored["log"].inverse([[0, 1]]), np.expm1([[0, 1]]))
+
+
+def test_format_2_pickles_still_open():
+    """The file was written once, and is never made again."""
+    stored = pickle.loads((STORED / "format_2.pickle").read_bytes())
+    frame = pd.DataFrame({"a": [-1.0], "b": [-1.0]})
+    assert_same(stored["labelled"](frame), [[-0.5, -0.25]])
+    with pytest.raises(ValueError, match="different labels"):
+        stored["labelled"](frame[["b", "a"]])
+    grid = xr.DataArray(np.ones((1, 2, 1)), {"lat": [10, 20], "lon": [5]}, ("time", "lat", "lon"))
+    assert_same(stored["grid"](grid), [[[0.0], [-1.0]]])
+    for other in (grid.isel(lat=[1, 0]), grid.rename(lon="depth")):
+        with pytest.raises(ValueError, match="the scaler was fitted on"):
+            stored["grid"](other)
+    assert stored["normalizer"]([1, 3]).tolist() == [-1, 1]
+
+
+def test_a_stored_parameter_beyond_a_newer_limit_still_opens():
+    assert _stored.load_activation(1, "swish", {"beta": 1e200}).parameters == {"beta": 1e200}
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    root, imports = Path(fa.__file__).parent, {}
+    for path in (*root.rglob("*.py"), *root.rglob("*.pyx")):
+        module = ".".join(path.relative_to(root.parent).with_suffix("").parts).removesuffix(".__init__")
+        found = re.findall(r"from (fastact[\w.]*) c?import \(?([\w, ]*)", path.read_text())
+        imports[module] = [
+            (package, name.split(" as ")[0].strip()) for package, names in found for name in names.split(",")
+        ]
+    graph = {
+        module: {f"{package}.{name}" if f"{package}.{name}" in imports else package for package, name in pairs}
+        for module, pairs in imports.items()
+    }
+    assert len(list(TopologicalSorter(graph).static_order())) > 40
+
+
+@needs_compiled
+def test_each_kernel_and_its_fallback_describe_themselves_alike():
+    kernels = fa._runtime.dispatch.KERNELS
+    assert len(kernels) > 90
+    for name, kernel in kernels.items():
+        names = tuple(inspect.signature(getattr(formulas, name)).parameters)
+        assert names == kernel.inputs + kernel.parameters, name
+        assert np.size(getattr(formulas, name)(*np.arange(len(names)) / 64 + 0.5)) == len(kernel.results), name
 
 
 def test_a_pickle_from_the_future_asks_for_an_upgrade():

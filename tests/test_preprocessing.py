@@ -44,10 +44,13 @@ def test_normalizers_agree_with_scikit_learn_and_scipy(bundled, order, backend):
 def test_outliers_agree_with_scipy(bundled, order, backend):
     x = np.array(bundled, order=order)
     mad, iqr, (lower, upper) = stats.median_abs_deviation(x), stats.iqr(x, 0), np.percentile(x, [25, 75], 0)
+    distance = abs(x - np.median(x, 0))
+    others = np.array([np.median(column[column > 0]) if column.any() else np.inf for column in distance.T])
+    mad, iqr = np.where(mad > 0, mad, others), np.where(iqr > 0, iqr, 2 * others)
     with np.errstate(all="ignore"):
-        assert_same(pp.outliers(x), (0.6745 * abs(x - np.median(x, 0)) / mad > 3.5) & (mad > 0))
+        assert_same(pp.outliers(x), 0.6745 * distance / mad > 3.5)
         assert_same(pp.outliers(x, method="zscore", threshold=2.1), abs(x - x.mean(0)) / x.std(0) > 2.1)
-    assert_same(pp.outliers(x, method="iqr"), ((x < lower - 1.5 * iqr) | (x > upper + 1.5 * iqr)) & (iqr > 0))
+    assert_same(pp.outliers(x, method="iqr"), (x < lower - 1.5 * iqr) | (x > upper + 1.5 * iqr))
     assert_same(pp.inlier_rows(x), ~pp.outliers(x).any(1))
     assert_same(x, bundled)
 
@@ -152,6 +155,60 @@ def test_outliers_in_awkward_columns(method, backend):
 def test_an_indicator_has_no_outliers():
     assert not pp.outliers([0] * 20 + [1]).any()
     assert not pp.outliers([0] * 20 + [1], method="iqr").any()
+
+
+@pytest.mark.parametrize("method", ["mad", "iqr"])
+@pytest.mark.parametrize("ties", [[0] * 20, [0.3, 0.1 + 0.2] * 10])
+def test_a_sentinel_among_ties_is_an_outlier(ties, method, backend):
+    column = np.array([*ties, 1, 2, 3, 1e9])
+    table = np.stack([column, np.arange(24), column[::-1]], 1)
+    assert np.argwhere(pp.outliers(table, method=method)).tolist() == [[0, 2], [23, 0]]
+
+
+@pytest.mark.parametrize("size", [1, 1e-200, 1e200])
+def test_a_column_that_varies_by_rounding_is_constant(size, backend):
+    column = size * np.array([0.1 + 0.2] + [0.3] * 30)
+    for normalizer in (pp.zscore, pp.minmax, pp.sigmoidal):
+        assert np.abs(normalizer(column)).max() < 1e-15
+        assert abs(normalizer.fit(column)(0.31 * size)) < 0.04
+    assert not any(pp.outliers(column, method=method).any() for method in ("mad", "iqr", "zscore"))
+    assert_same(pp.zscore([1, 1 + 5 * 2.0**-52]), [-1.0, 1])
+
+
+@pytest.mark.parametrize("center", [0, 1000])
+def test_sigmoidal_inverse_of_either_end_is_the_nearest_value_that_maps_there(center, dtype, backend):
+    scaler, ends = pp.sigmoidal.fit([center - 3.0, center + 3]), np.array([-1, 1], dtype)
+    data = scaler.inverse(ends)
+    assert np.isfinite(data).all()
+    assert_same(scaler(data), ends)
+    inside = data.astype(float) - ends.astype(float) * (6 + 3 * np.spacing(abs(data)).astype(float))
+    assert (abs(scaler(inside.astype(dtype))) < 1).all()
+    assert np.isfinite(pp.sigmoidal.fit(np.float16([-6e4, 6e4])).inverse(np.float16([-1, 1]))).all()
+    assert np.isnan(scaler.inverse(1.5))
+
+
+def test_clean_returns_a_column_without_gaps_as_it_came(backend):
+    frame = pd.DataFrame({"id": [2**60 + 1, 2**60 + 2], "flag": [True, False], "count": pd.array([1, 2], "Int8"),
+                          "gap": np.float32([1, np.nan]), "missing": pd.array([None, 3], "Int64")})  # fmt: skip
+    expected = frame.assign(gap=np.float32([1, 1]), missing=[3.0, 3])
+    pd.testing.assert_frame_equal(pp.clean(frame), expected, check_exact=True)
+    for name in frame:
+        pd.testing.assert_series_equal(pp.clean(frame[name]), expected[name], check_exact=True)
+    assert pp.clean(ids := frame["id"].to_numpy(), 0).tolist() == ids.tolist()
+
+
+def test_clean_takes_a_fill_for_each_column(backend):
+    frame = pd.DataFrame({"a": [np.nan, 1, 1], "b": [2, np.inf, 2]})
+    for fill in ([7, 8], [[7, 8]], pd.Series({"a": 7, "b": 8})):
+        assert_same(pp.clean(frame, fill), [[7.0, 2], [1, 8], [1, 2]])
+    assert_same(pp.clean(frame.to_numpy(), [4, 5, 6], axis=1), [[4.0, 2], [1, 5], [1, 2]])
+    with pytest.raises(ValueError, match="fill and x have different labels"):
+        pp.clean(frame, pd.Series({"b": 8, "a": 7}))
+
+
+def test_flagging_before_filling_keeps_the_good_rows(rng):
+    raw = np.where(rng.random((2000, 1)) < 0.4, np.nan, rng.standard_normal((2000, 1)))
+    assert pp.inlier_rows(raw).mean() > 0.995 > 0.9 > pp.inlier_rows(pp.clean(raw)).mean()
 
 
 def test_clean_fills_gaps_and_leaves_its_input(dtype, backend):

@@ -15,10 +15,11 @@ from threadpoolctl import threadpool_limits
 
 import fastact as fa
 from fastact import preprocessing as pp
-from fastact._settings import cpu_quota
+from fastact._runtime.limits import cpu_quota, spare_memory
 from tests.support import assert_same_bits, linux_only, needs_compiled, normal, run_python
 
 pytestmark = needs_compiled
+threads = pytest.importorskip("fastact._runtime.threads")
 needs_torch = pytest.mark.skipif(find_spec("torch") is None, reason="needs PyTorch")
 needs_openmp = pytest.mark.skipif(
     os.environ.get("FASTACT_OPENMP") == "0" or sys.platform != "linux" or len(os.sched_getaffinity(0)) < 2,
@@ -48,14 +49,103 @@ COUNT_WORKERS = """
 """
 
 
-def test_results_do_not_depend_on_the_thread_count(wide_dtype, compiled_backend, rng):
+@pytest.fixture
+def forced_teams():
+    threads.force_teams(True)
+    yield
+    threads.force_teams(False)
+
+
+@needs_openmp
+def test_results_do_not_depend_on_the_thread_count(wide_dtype, compiled_backend, forced_teams, rng):
     x = normal(rng, (1001, 700), wide_dtype)
     for call in CALLS:
         fa.set_num_threads(1)
-        serial = call(x)
+        teams, serial = threads.count_teams(), call(x)
+        assert threads.count_teams() == teams
         for count in (2, 3):
             fa.set_num_threads(count)
+            teams = threads.count_teams()
             assert_same_bits(call(x), serial)
+            assert threads.count_teams() > teams
+
+
+@needs_openmp
+def test_teams_rest_after_a_loss_and_then_come_back():
+    code = """
+    threads, x = fa._runtime.threads, np.ones(10**6)
+    def teams():
+        before = threads.count_teams()
+        fa.gelu(x)
+        return threads.count_teams() - before
+    time.sleep(0.5)
+    print(threads.record_saving(5) == threads.record_saving(-0.009) == 0)  # Savings cover losses, up to 10 ms.
+    print(0.9 < threads.record_saving(-0.026) <= 1, teams())
+    print(1.9 < threads.record_saving(-100) <= 2)
+    time.sleep(2)
+    print(teams())
+    """
+    assert run_python(COUNT_WORKERS + code).split() == ["True", "True", "0", "True", "1"]
+
+
+@needs_openmp
+@pytest.mark.skipif("asan" in os.environ.get("LD_PRELOAD", ""), reason="the sanitizer needs its own address space")
+def test_a_thread_that_cannot_start_leaves_the_work_to_the_caller():
+    code = """
+    import resource
+    x, threads = np.ones(10**6, "f4"), fa._runtime.threads
+    threads.force_teams(True)
+    size = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+    resource.setrlimit(resource.RLIMIT_AS, (size + 2**20, -1))  # No room for a stack.
+    print(fa.relu(x, out=x).min(), threads.count_teams())
+    resource.setrlimit(resource.RLIMIT_AS, (-1, -1))
+    print(fa.relu(x, out=x).min(), threads.count_teams())
+    """
+    assert run_python(COUNT_WORKERS + code).split() == ["1.0", "0", "1.0", "1"]
+
+
+@needs_openmp
+@pytest.mark.skipif(sys.version_info >= (3, 12), reason="only older Pythons abort")
+def test_teams_work_after_a_subinterpreter_has_existed():
+    code = """
+    import _xxsubinterpreters as interpreters
+    interpreters.destroy(interpreters.create())
+    fa._runtime.threads.force_teams(True)
+    print(fa.relu(np.ones(10**6)).min(), fa._runtime.threads.count_teams())
+    """
+    assert run_python(COUNT_WORKERS + code) == "1.0 1"
+
+
+@linux_only
+@pytest.mark.parametrize(
+    "call",
+    [
+        "fa.gelu(endless, out=np.lib.stride_tricks.as_strided(row.copy(), endless.shape, endless.strides))",
+        "fa.logsumexp(endless, 1)",
+        "fa.logsumexp(endless, 0)",
+        "fa.preprocessing.zscore.fit(endless)",
+        "fa.preprocessing.outliers(endless[:2**19], 1)",
+        "fa.rbf.gaussian(wide, wide)",
+        "fa.rbf.gaussian.backward(np.broadcast_to(np.float16(1), (8000, 8000)), x=wide, centers=wide)",
+        "fa.dense(np.ones((40_000, 4000), 'f4'), np.ones((4000, 8000), 'f4'))",
+    ],
+)
+def test_ctrl_c_ends_a_long_call(call):
+    """Each would take from several seconds to hours. CPU time is counted, which a busy machine does not stretch."""
+    code = f"""
+        import signal, time, numpy as np, fastact as fa
+        row = np.linspace(0, 1, 4096)
+        endless, wide = np.broadcast_to(row, (2**24, 4096)), np.ones((8000, 2000))
+        fa.set_num_threads(1)
+        signal.signal(signal.SIGVTALRM, signal.default_int_handler)
+        start = time.process_time()
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0.5)
+        try:
+            {call}
+        except KeyboardInterrupt:
+            print(time.process_time() - start)
+    """
+    assert float(run_python(code, OPENBLAS_NUM_THREADS="1")) < 3
 
 
 @needs_openmp
@@ -90,6 +180,14 @@ def test_no_thread_starts_while_others_fill_the_cores():
     assert run_python(COUNT_WORKERS + code) == "0"
 
 
+@needs_openmp
+def test_threadpoolctl_lowers_a_chosen_count():
+    limit = 2 * os.cpu_count() + 1
+    fa.set_num_threads(limit + 1)
+    with threadpool_limits(limit, "openmp"):
+        assert fa.get_num_threads() == limit
+
+
 def test_a_limit_from_threadpoolctl_is_temporary():
     before = fa.get_num_threads()
     with threadpool_limits(1):
@@ -111,10 +209,25 @@ def test_a_limit_from_threadpoolctl_is_temporary():
     ],
 )
 def test_cgroup_quotas_are_read(membership, files, cores, tmp_path):
+    assert cpu_quota(*cgroups(tmp_path, membership, files)) == cores
+
+
+@pytest.mark.parametrize(
+    ("membership", "files"),
+    [
+        ("0::/a/b", {"a/memory.max": "4096", "a/b/memory.max": "max"}),
+        ("5:memory:/a\n4:cpu:/", {"memory/memory.limit_in_bytes": "9999", "memory/a/memory.limit_in_bytes": "4096"}),
+    ],
+)
+def test_cgroup_memory_limits_are_read(membership, files, tmp_path):
+    assert spare_memory(*cgroups(tmp_path, membership, files)) == 4096
+
+
+def cgroups(root, membership, files):
     for name, text in {"membership": membership, **files}.items():
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).write_text(text + "\n")
-    assert cpu_quota(str(tmp_path / "membership"), str(tmp_path)) == cores
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text(text + "\n")
+    return str(root / "membership"), str(root)
 
 
 def test_other_python_threads_run_during_a_call():
@@ -136,7 +249,7 @@ def test_other_python_threads_run_during_a_call():
     assert seen
 
 
-def test_eight_threads_call_while_settings_change(rng):
+def test_eight_threads_call_while_settings_change(forced_teams, rng):
     x = normal(rng, (750, 700), np.float32)
     backends, expected = fa.available_backends()[:-1], []
     for backend in backends:
@@ -174,7 +287,7 @@ USES = """
     import os, signal, sys, time, numpy as np
     def fastact():
         import fastact
-        time.sleep(0.2)
+        fastact._runtime.threads.force_teams(True)
         assert all((fastact.relu(np.ones(10**6)) == 1).all() for _ in range(3))
     def torch():
         import torch
@@ -217,8 +330,8 @@ def test_workers_follow_the_callers_flush_to_zero_and_leave_it_alone():
     code = """
         import time, numpy as np, torch, fastact as fa
         x = np.full(4 * 10**6, -95, np.float32)
+        fa._runtime.threads.force_teams(True)
         for flush in (False, True, False):
-            time.sleep(0.3)
             flush = torch.set_flush_denormal(flush) and flush
             zeros = np.mean([fa.sigmoid(x).view(np.int32) == 0 for _ in range(3)])
             assert zeros == flush and (np.float32(1e-30) * np.float32(1e-10)).view(np.int32).astype(bool) != flush

@@ -1,4 +1,4 @@
-"""Fit the kernels' polynomials and write them to fastact/_kernels/coefficients.pxd.
+"""Fit the kernels' polynomials and write them to fastact/_kernels/math/coefficients.pxd.
 
 Each fit is a weighted least-squares problem on Chebyshev nodes, reweighted towards the minimax
 solution (Lawson's algorithm; Sanathanan and Koerner's iteration for a denominator).
@@ -13,7 +13,7 @@ from pathlib import Path
 
 from mpmath import mp, mpf
 
-TARGET = Path(__file__).parents[1] / "fastact" / "_kernels" / "coefficients.pxd"
+TARGET = Path(__file__).parents[1] / "fastact" / "_kernels" / "math" / "coefficients.pxd"
 PRECISIONS = (24, 53)
 NODES = 96
 ROUNDS = 12
@@ -203,7 +203,7 @@ def constant_sources() -> list[str]:
 def source() -> str:
     header = (
         '"""Written by tools/fit_coefficients.py: change that, not this."""\n\n'
-        "from fastact._kernels.vector cimport SINGLE, by_precision, fma, vector"
+        "from fastact._kernels.simd.vector cimport SINGLE, by_precision, fma, vector"
     )
     with mp.workdps(120):
         return "\n\n\n".join([header, *constant_sources(), *map(function_source, FITS)]) + "\n"

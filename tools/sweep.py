@@ -22,7 +22,7 @@ import scipy.special
 from tqdm import tqdm
 
 import fastact
-from fastact._fallback import formulas
+from fastact._backends.fallback import formulas
 from tools.ulp import BOUNDS, allowed_error, count_inversions, error_floor, ulp_error
 
 RESULTS = Path("build/sweep.json")

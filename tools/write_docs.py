@@ -17,7 +17,7 @@ import numpy as np
 import scipy.special
 
 import fastact
-from fastact._fallback import formulas
+from fastact._backends.fallback import formulas
 from tools import sweep
 from tools.ulp import ulp_error
 

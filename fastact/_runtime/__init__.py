@@ -1,1 +1,1 @@
-"""Compiled once, for any CPU: the call path, the walk over arrays, threads and memory."""
+"""Compiled once, for any CPU: the call path, the walks over arrays, threads, memory and the limits on them."""

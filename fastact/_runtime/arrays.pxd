@@ -15,7 +15,6 @@ cdef extern from "numpy/arrayobject.h":
 
 cdef enum:
     MAX_DIMS = 64
-    FEWEST_WITHOUT_GIL = 2048
 
 
 cdef inline Storage storage_of(cnp.ndarray array) noexcept:
@@ -37,15 +36,36 @@ cdef inline Storage storage_of(cnp.ndarray array) noexcept:
     return ABSENT
 
 
-cdef inline Storage plain_float_storage(object value) noexcept:
-    """ABSENT unless `value` is an ordinary float array with at least one axis."""
-    if not cnp.PyArray_CheckExact(value) or cnp.PyArray_NDIM(<cnp.ndarray>value) == 0:
-        return ABSENT
-    cdef Storage storage = storage_of(<cnp.ndarray>value)
-    return ABSENT if storage == BOOLEAN else storage
+cdef inline bint is_float(Storage storage) noexcept:
+    return storage != ABSENT and storage != BOOLEAN
 
 
-cdef inline bint same_or_apart(cnp.ndarray a, cnp.ndarray b) noexcept:
-    """For contiguous arrays of one shape and type."""
-    cdef Py_ssize_t distance = abs(cnp.PyArray_BYTES(a) - cnp.PyArray_BYTES(b))
-    return distance == 0 or distance >= cnp.PyArray_NBYTES(a)
+cdef inline cnp.dtype working_dtype(bint double_precision):
+    return cnp.PyArray_DescrFromType(cnp.NPY_DOUBLE if double_precision else cnp.NPY_FLOAT)
+
+
+cdef inline cnp.ndarray as_type(cnp.ndarray array, cnp.dtype dtype):
+    return array if cnp.PyArray_TYPE(array) == dtype.type_num else array.astype(dtype)
+
+
+cdef inline bint is_same_view(cnp.ndarray a, cnp.ndarray b) noexcept:
+    return (cnp.PyArray_BYTES(a) == cnp.PyArray_BYTES(b) and cnp.PyArray_ITEMSIZE(a) == cnp.PyArray_ITEMSIZE(b)
+            and cnp.PyArray_SAMESHAPE(a, b) and cnp.PyArray_CompareLists(a.strides, b.strides, a.ndim))
+
+
+cdef inline char* farthest(cnp.ndarray array, int direction) noexcept:
+    cdef char* end = cnp.PyArray_BYTES(array)
+    cdef int axis
+    for axis in range(array.ndim):
+        if array.strides[axis] * direction > 0:
+            end += array.strides[axis] * (array.shape[axis] - 1)
+    return end + cnp.PyArray_ITEMSIZE(array) if direction > 0 else end
+
+
+cdef inline bint may_overlap(cnp.ndarray a, cnp.ndarray b) noexcept:
+    """np.may_share_memory, without the call."""
+    return farthest(a, -1) < farthest(b, 1) and farthest(b, -1) < farthest(a, 1)
+
+
+cdef inline bint overlaps_partly(cnp.ndarray a, cnp.ndarray b) noexcept:
+    return a is not b and may_overlap(a, b) and not is_same_view(a, b)

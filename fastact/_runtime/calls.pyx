@@ -1,260 +1,322 @@
-"""Callables that run plainly valid calls at once, and hand any other to their `_call` method in Python."""
+"""The compiled call path. It reads a function's declaration, and runs any plainly valid call on arrays, lists and
+numbers. Every other call goes to the function's `_general` method, which has the errors and the containers."""
 
 cimport numpy as cnp
-from cpython.dict cimport PyDict_GetItem
-from cpython.ref cimport PyObject
+from cpython.dict cimport PyDict_GetItem, PyDict_Next
+from cpython.object cimport PyObject
 from libc.math cimport fabs
 
-from fastact._kernels.interface cimport ABSENT, FLOAT32, FLOAT64, LOGSUMEXP, Reduction, Storage
-from fastact._runtime.arrays cimport plain_float_storage, same_or_apart, storage_of
-from fastact._runtime.dispatch cimport compiled_calls_allowed
-from fastact._runtime.elementwise cimport Formula, apply_in_place, apply_plain, apply_to_number, apply_with_parameter
-from fastact._runtime.memory cimport new_array
-from fastact._runtime.reductions cimport reduce_rows
+from fastact._kernels.elementwise cimport interface as slots
+from fastact._kernels.interface cimport FLOAT32, FLOAT64, Storage
+from fastact._runtime.arrays cimport as_type, is_float, storage_of, working_dtype
+from fastact._runtime.dispatch cimport Kernel, compiled_calls_allowed
+from fastact._runtime.elementwise cimport run_kernel
+from fastact._runtime.operands cimport *
+from fastact._runtime.shapes cimport Sizes, clear_sizes, follows, lead
 
 import numpy as np
 
-from fastact._runtime.reductions import REDUCTIONS
+from fastact._frontend.dtypes import MODERATE, Context, sum_to_shape
+from fastact._frontend.operands import REQUIRED, Formula
+from fastact._runtime.dispatch import KERNELS
 
 cnp.import_array()
 
-cdef object float64 = np.float64, matmul = np.matmul
+
+cdef extern from "Python.h":
+    object PyObject_Vectorcall(object function, PyObject** arguments, size_t count, PyObject* keywords)
+    PyObject** PySequence_Fast_ITEMS(object sequence)
+
+cdef object required = REQUIRED
+cdef cnp.dtype float32 = working_dtype(False), float64 = working_dtype(True)
+cdef Extent moderate = Extent(-MODERATE[1], MODERATE[1], MODERATE[0], True)
+cdef dict contexts = {}
+
+# What checking a call's values has found.
+cdef struct Findings:
+    bint is_double, has_extreme_array
+    unsigned present  # a bit for each operand of data that was given
 
 
-cdef inline object keyword(dict keywords, str name):
-    cdef PyObject* value = PyDict_GetItem(keywords, name)
-    return None if value == NULL else <object>value
+cdef class Binding:
+    """Which of a call's values goes into each slot of a kernel. 0 stands for none."""
+
+    cdef Kernel kernel
+    cdef int count
+    cdef int sources[slots.OPERANDS]
+
+    def __init__(self, Kernel kernel, dict places):
+        extras = [places.get("bias", 0), 0 if "dy" in kernel.inputs else places.get("dy", 0), places.get("where", 0)]
+        results = [places.get("out", 0)] * len(kernel.results)
+        sources = extras + results + [places[name] for name in kernel.inputs + kernel.parameters]
+        self.kernel, self.count = kernel, len(sources)
+        for slot, source in enumerate(sources):
+            self.sources[slot] = source
 
 
-cdef inline bint is_like(object value, cnp.ndarray model) noexcept:
-    return plain_float_storage(value) == storage_of(model) and cnp.PyArray_SAMESHAPE(<cnp.ndarray>value, model)
+cdef Axes axes_from(operand, list names):
+    cdef Axes axes
+    axes.pattern, axes.has_loop = operand.axes.pattern, operand.axes.has_loop
+    axes.count = len(operand.axes.names)
+    axes.optional = names.index(operand.axes.optional) if operand.axes.optional else -1
+    for i, name in enumerate(operand.axes.names):
+        axes.names[i] = names.index(name)
+    return axes
 
 
-cdef inline bint is_plain_output(object out, cnp.ndarray model) noexcept:
-    return out is None or (is_like(out, model) and cnp.PyArray_ISWRITEABLE(<cnp.ndarray>out))
+cdef Declared declared_from(operand, list names):
+    rules = operand.rules
+    cdef Extent allowed = Extent(
+        max([rule.low for rule in rules], default=-np.inf), min([rule.high for rule in rules], default=np.inf),
+        max([rule.smallest for rule in rules], default=0), all([rule.has_zero for rule in rules]))
+    return Declared(operand.role, axes_from(operand, names), allowed, operand.leads, operand.default is None,
+                    operand.is_threshold, operand.in_working_type, operand.is_weak_as_list, operand.is_one_axis)
 
 
-cdef inline bint is_plain_integer(object value) noexcept:
-    return (cnp.PyArray_CheckExact(value) and cnp.PyArray_ISINTEGER(<cnp.ndarray>value)
-            and cnp.PyArray_ISNOTSWAPPED(<cnp.ndarray>value) and cnp.PyArray_NDIM(<cnp.ndarray>value) > 0)
+cdef inline cnp.dtype wider(cnp.dtype dtype, cnp.ndarray array):
+    cdef cnp.dtype own = array.descr if is_float(storage_of(array)) else float64
+    if dtype is None or dtype.type_num == own.type_num:
+        return own
+    return float64 if dtype.itemsize == 8 or own.itemsize == 8 else float32
 
 
-cdef inline bint are_scalars(object values) except -1:
-    for value in values:
-        if not isinstance(value, (float, int, str)):
-            return False
-    return True
+cdef inline cnp.ndarray narrowed(cnp.ndarray array, cnp.dtype dtype):
+    if cnp.PyArray_TYPE(array) == dtype.type_num or dtype.type_num == cnp.NPY_DOUBLE:
+        return array
+    if is_float(storage_of(array)) and cnp.PyArray_ITEMSIZE(array) < dtype.itemsize:
+        return array
+    return array.astype(dtype)
 
 
-cdef bint is_moderate(object parameter, object x) noexcept:
-    """Whether a parameter is a contiguous array of x's type whose values are zero or far from any limit."""
-    cdef Storage storage = plain_float_storage(parameter)
-    if storage != plain_float_storage(x) or (storage != FLOAT32 and storage != FLOAT64):
-        return False
-    if not cnp.PyArray_ISCARRAY_RO(<cnp.ndarray>parameter):
-        return False
-    cdef const void* data = cnp.PyArray_DATA(<cnp.ndarray>parameter)
-    cdef double size
-    cdef Py_ssize_t i
-    for i in range(cnp.PyArray_SIZE(<cnp.ndarray>parameter)):
-        size = fabs((<const float*>data)[i] if storage == FLOAT32 else (<const double*>data)[i])
-        if not (1e-7 < size < 1e7 or size == 0):
-            return False
-    return True
+cdef inline object rounded_threshold(value, cnp.ndarray x):
+    cdef Storage storage = storage_of(x)
+    if storage == FLOAT64 or not is_float(storage):
+        return value
+    if type(value) is float:
+        if is_short(value):
+            return value
+        if storage == FLOAT32:
+            return <double><float><double>value if fabs(value) < 1e38 else None
+        return float(x.dtype.type(value)) if fabs(value) < 65504 else None
+    cdef Extent found
+    parameter_of(value, &found)
+    return as_type(value, x.descr) if -65504 < found.low and found.high < 65504 else None
 
 
-cdef class Call:
-    """`_formula_for(*parameters, **parameters)` gives a Formula, or None where only Python can decide."""
+cdef class CompiledCall:
+    # A call's values are a list: a place for its Context, and then the operands in their declared order.
+    cdef Declared declared[MOST_OPERANDS]
+    cdef int count, positional, out, where, axis
+    cdef unsigned settings  # a bit for each parameter and choice
+    cdef bint is_elementwise, is_usable
+    cdef list defaults, choices
+    cdef dict places, bindings
+    cdef tuple keywords, gradients
+    cdef object body, kernel
+    cdef list usual  # by which operands are present: the binding when no setting is given
 
-    cdef Formula default
+    def _prepare(self, declaration) -> None:
+        operands = declaration.operands
+        names = sorted({name for operand in operands for name in operand.axes.names})
+        self.count = 1 + len(operands)
+        if self.count > MOST_OPERANDS or len(names) > MOST_NAMED_AXES:
+            raise TypeError(f"{declaration.name} has too many operands or named axes")
+        self.places = {operand.name: place for place, operand in enumerate(operands, 1)}
+        self.defaults = [None] + [operand.default for operand in operands]
+        self.choices = [None] + [operand.choices for operand in operands]
+        self.keywords = tuple([operand.name for operand in operands if operand.by_name])
+        self.positional = len(operands) - len(self.keywords)
+        self.out, self.where = self.places.get("out", 0), self.places.get("where", 0)
+        self.gradients = tuple([self.places[name] for name in declaration.gradients])
+        self.is_usable = all([operand.axes.pattern <= HALVED for operand in operands])
+        for place, operand in enumerate(operands, 1):
+            self.declared[place] = declared_from(operand, names)
+            self.settings |= (operand.role in (PARAMETER, CHOICE)) << place
+            self.axis = place if operand.role == AXIS else self.axis
+        self.body, self.is_elementwise = declaration.body, isinstance(declaration.body, Formula)
+        if self.is_elementwise:
+            self.kernel, self.bindings, self.usual = self.body.kernel, {}, [None] * 16
 
-    cdef inline Formula formula(self, tuple parameters, dict keywords):
-        if parameters or keywords:
-            if not (are_scalars(parameters) and are_scalars(keywords.values())):
-                return None
-            return self._formula_for(*parameters, **keywords)
-        return self.default
+    def __call__(self, *arguments, **keywords):
+        cdef list values = self.defaults[:]
+        cdef Py_ssize_t count = len(arguments), position = 0
+        cdef PyObject* name
+        cdef PyObject* value
+        cdef PyObject* found
+        cdef unsigned given = 0
+        cdef int place
+        if count > self.positional:
+            return self._general(*arguments, **keywords)
+        for place in range(1, count + 1):
+            values[place], given = arguments[place - 1], given | 1 << place
+        while PyDict_Next(keywords, &position, &name, &value):
+            found = PyDict_GetItem(self.places, <object>name)
+            place = 0 if found == NULL else <object>found
+            if place <= count:
+                return self._general(*arguments, **keywords)
+            values[place], given = <object>value, given | 1 << place
+        result = self.attempt(values, given)
+        return self._general(*arguments, **keywords) if result is NotImplemented else result
 
-    def _prepare(self) -> None:
-        self.default = self._formula_for()
+    def _attempt(self, dict values):
+        """The result for these values of all operands, or NotImplemented."""
+        return self.attempt([None] + [values[name] for name in self.places], self.settings)
+
+    cdef object attempt(self, list values, unsigned given):
+        cdef Findings findings
+        if not (self.is_usable and compiled_calls_allowed() and self.check_values(values, &findings)):
+            return NotImplemented
+        if self.is_elementwise:
+            result = self.run_formula(values, given, &findings)
+        elif self.check_shapes(values):
+            result = self.run_body(values, &findings)
+        else:
+            return NotImplemented
+        if self.out and values[self.out] is not None:
+            return result
+        return tuple([unboxed(one) for one in result]) if type(result) is tuple else unboxed(result)
+
+    cdef bint check_values(self, list values, Findings* findings) except -1:
+        """Turns each value into what a body takes. The type is left in values[0]."""
+        cdef cnp.dtype dtype = None, chosen = None
+        cdef const Declared* declared
+        cdef Extent found
+        cdef int place, rank = 0
+        findings[0] = Findings(False, False, 0)
+        for place in range(1, self.count):
+            declared, value = &self.declared[place], values[place]
+            if value is required:
+                return False
+            if declared.role == DATA:
+                rank += 1
+                if value is None and declared.is_optional:
+                    continue
+                checked = plain_array(value)
+                if checked is None:
+                    return False
+                findings.present |= 1 << rank - 1
+                if not (is_number(value) or declared.is_weak_as_list and isinstance(value, (list, tuple))):
+                    dtype = wider(dtype, checked)
+            elif declared.role == PARAMETER:
+                if value is None and declared.is_optional:
+                    continue
+                checked = parameter_of(value, &found)
+                if checked is None or not is_within(&found, &declared.allowed):
+                    return False
+                if not (declared.is_threshold or is_within(&found, &moderate)):
+                    findings.is_double |= type(checked) is float
+                    findings.has_extreme_array |= type(checked) is not float
+            elif declared.role == CHOICE:
+                if not ((type(value) is str or type(value) is bool) and value in <tuple>self.choices[place]):
+                    return False
+                continue
+            elif value is None or declared.role == AXIS or declared.role == OPTION:
+                continue
+            elif declared.role == MASK:
+                checked = None if value is True else mask_of(value)
+                if checked is None and value is not True:
+                    return False
+            elif declared.role == OUT:
+                if not is_plain_out(value):
+                    return False
+                findings.is_double |= cnp.PyArray_ITEMSIZE(<cnp.ndarray>value) == 8
+                continue
+            else:
+                chosen = float_dtype_from(value)
+                if chosen is None:
+                    return False
+                continue
+            if checked is not value:
+                values[place] = checked
+        values[0] = dtype = chosen if chosen is not None else float64 if dtype is None else dtype
+        findings.is_double |= dtype.itemsize == 8
+        return True
+
+    cdef bint check_shapes(self, list values) except -1:
+        cdef Sizes sizes
+        cdef tuple chosen = None
+        cdef const Declared* declared
+        cdef int place
+        clear_sizes(&sizes)
+        for place in range(1, self.count):
+            if self.declared[place].leads and not lead(&sizes, &self.declared[place].axes, values[place]):
+                return False
+        if self.axis:
+            values[self.axis] = chosen = axes_of(values[self.axis], sizes.ndim, self.declared[self.axis].is_one_axis)
+            if chosen is None:
+                return False
+        for place in range(1, self.count):
+            declared, value = &self.declared[place], values[place]
+            if declared.role <= OUT and not declared.leads and cnp.PyArray_CheckExact(value):
+                if not follows(&sizes, &declared.axes, chosen, value, declared.role == OUT):
+                    return False
+        return True
+
+    cdef object run_body(self, list values, const Findings* findings):
+        cdef cnp.dtype dtype = values[0]
+        cdef int place, key = 2 * dtype.type_num + findings.is_double
+        for place in range(1, self.count):
+            if self.declared[place].in_working_type and values[place] is not None:
+                values[place] = as_type(values[place], float64 if dtype.itemsize == 8 else float32)
+        values[0] = contexts.get(key) or contexts.setdefault(key, Context(dtype, findings.is_double))
+        return PyObject_Vectorcall(self.body, PySequence_Fast_ITEMS(values), 1 + self.positional,
+                                   <PyObject*>self.keywords if self.keywords else NULL)
+
+    cdef Binding binding_for(self, list values):
+        name = self.kernel
+        if type(name) is not str:
+            name = name({key: values[place] for key, place in self.places.items()})
+        return self.bindings.get(name) or self.bindings.setdefault(name, Binding(KERNELS[name], self.places))
+
+    cdef object run_formula(self, list values, unsigned given, const Findings* findings):
+        cdef cnp.dtype dtype = values[0]
+        cdef PyObject* operands[slots.OPERANDS]
+        cdef Binding binding = None if given & self.settings else self.usual[findings.present]
+        cdef int place
+        if findings.has_extreme_array and not findings.is_double:
+            return NotImplemented
+        if self.where and values[self.where] is not None and values[self.out] is None:
+            return NotImplemented
+        if binding is None:
+            try:
+                binding = self.binding_for(values)
+            except (TypeError, ValueError):
+                return NotImplemented  # There may be an earlier fault to name.
+            if not given & self.settings:
+                self.usual[findings.present] = binding
+        values[0] = None
+        for place in range(1, self.count):
+            if self.declared[place].role == DATA and values[place] is not None:
+                values[place] = narrowed(values[place], dtype)
+            elif self.declared[place].is_threshold:  # Declared after the data.
+                x = values[binding.sources[slots.RESULT + len(binding.kernel.results)]]
+                values[place] = rounded_threshold(values[place], x)
+                if values[place] is None:
+                    return NotImplemented
+        for place in range(binding.count):
+            operands[place] = <PyObject*>values[binding.sources[place]]
+        try:
+            result = run_kernel(binding.kernel, operands, dtype, findings.is_double)
+        except ValueError:
+            return NotImplemented  # The general path names the shapes.
+        if self.gradients:
+            return tuple([summed(one, values[place]) for one, place in zip(<tuple>result, self.gradients)])
+        return result
 
 
-cdef inline dict without(dict keywords, object first, object out, tuple names):
-    """The keywords that are parameters, given the values of two that are not."""
-    if len(keywords) == (first is not None) + (out is not None):
+cdef inline object summed(cnp.ndarray gradient, cnp.ndarray operand):
+    return gradient if cnp.PyArray_SAMESHAPE(gradient, operand) else sum_to_shape(gradient, (<object>operand).shape)
+
+
+cdef inline object unboxed(result):
+    if cnp.PyArray_CheckExact(result) and (<cnp.ndarray>result).ndim == 0:
+        return cnp.PyArray_ToScalar((<cnp.ndarray>result).data, <cnp.ndarray>result)
+    return result
+
+
+cdef cnp.dtype float_dtype_from(value):
+    try:
+        sample = np.empty(0, value)
+    except (TypeError, ValueError):
         return None
-    return {name: value for name, value in keywords.items() if name not in names}
-
-
-cdef class ElementwiseCall(Call):
-    """f(x, *parameters, out=None, **parameters). `_for_array` is set if the first parameter may be any finite array."""
-
-    cdef public Formula _for_array
-
-    def __call__(self, *arguments, **keywords):
-        cdef Formula formula = None
-        if arguments and compiled_calls_allowed():
-            x, out = arguments[0], keyword(keywords, "out")
-            if len(arguments) == 1 and len(keywords) == (out is not None):
-                formula = self.default
-            elif len(arguments) == 2 and not keywords and self._for_array is not None and is_moderate(arguments[1], x):
-                try:
-                    return apply_with_parameter(self._for_array, x, arguments[1])
-                except ValueError:
-                    pass  # The general path names the shapes.
-            else:
-                formula = self.formula(arguments[1:], without(keywords, None, out, ("out",)) or {})
-            if formula is not None:
-                if plain_float_storage(x) != ABSENT:
-                    if is_plain_output(out, x):
-                        return apply_plain(formula, x, None, None, out)
-                elif out is None:
-                    if type(x) is float or type(x) is float64:
-                        return float64(apply_to_number(formula, x))
-                    if is_plain_integer(x):
-                        return apply_plain(formula, x, None, None, None)
-        return self._call(*arguments, **keywords)
-
-
-cdef class BackwardCall(Call):
-    """f(dy, *, x=None, y=None, out=None, **parameters). `_from_y` is the Call that takes y."""
-
-    cdef public Call _from_y
-
-    def __call__(self, *arguments, **keywords):
-        cdef Call slope = self
-        cdef Formula formula
-        if len(arguments) == 1 and compiled_calls_allowed():
-            dy, at, out, names = arguments[0], keyword(keywords, "x"), keyword(keywords, "out"), ("x", "out")
-            if at is None:
-                slope, at, names = self._from_y, keyword(keywords, "y"), ("y", "out")
-            if slope is not None and plain_float_storage(at) != ABSENT and is_like(dy, at) and is_plain_output(out, at):
-                parameters = without(keywords, at, out, names)
-                formula = slope.default if parameters is None else slope.formula((), parameters)
-                if formula is not None:
-                    return apply_plain(formula, at, dy, None, out)
-        return self._call(*arguments, **keywords)
-
-
-cdef class GatedCall(Call):
-    """f(gate, value), or backward f(dy, *, gate, value)"""
-
-    cdef Formula slope
-
-    def _prepare(self, str formula, bint is_backward=False) -> None:
-        self.default = Formula(formula, ())
-        self.slope = Formula(f"{formula}_slope", ()) if is_backward else None
-
-    def __call__(self, *arguments, **keywords):
-        if not compiled_calls_allowed():
-            pass
-        elif self.slope is None and len(arguments) == 2 and not keywords:
-            gate, value = arguments
-            if plain_float_storage(gate) != ABSENT and is_like(value, gate):
-                return apply_plain(self.default, gate, value, None, None)
-        elif self.slope is not None and len(arguments) == 1 and len(keywords) == 2:
-            dy, gate, value = arguments[0], keyword(keywords, "gate"), keyword(keywords, "value")
-            if plain_float_storage(gate) != ABSENT and is_like(value, gate) and is_like(dy, gate):
-                return apply_plain(self.slope, gate, value, dy, None), apply_plain(self.default, gate, dy, None, None)
-        return self._call(*arguments, **keywords)
-
-
-cdef inline bint is_rows(object value) noexcept:
-    return cnp.PyArray_IS_C_CONTIGUOUS(<cnp.ndarray>value) and cnp.PyArray_SIZE(<cnp.ndarray>value) > 0
-
-
-cdef inline bint is_last_axis(object axis, cnp.ndarray array) except -1:
-    if axis is None:
-        return array.ndim == 1
-    return type(axis) is int and (axis == -1 or axis == array.ndim - 1)
-
-
-cdef class RowCall:
-    """The softmax family along the last axis: f(x, axis, *, temperature, out), or f(dy, *, y, ...)."""
-
-    cdef Reduction reduction
-    cdef bint is_backward
-
-    def _prepare(self, str name) -> None:
-        self.reduction, self.is_backward = REDUCTIONS[name], name.endswith("backward")
-
-    def __call__(self, *arguments, **keywords):
-        result = None
-        if compiled_calls_allowed() and 1 <= len(arguments) <= 2 - self.is_backward:
-            result = self.attempt(arguments, keywords)
-        return self._call(*arguments, **keywords) if result is None else result
-
-    cdef object attempt(self, tuple arguments, dict keywords):
-        x, dy, out, temperature = arguments[0], None, None, 1.0
-        axis = arguments[1] if len(arguments) == 2 else None if self.reduction == LOGSUMEXP else -1
-        if self.is_backward:
-            x, dy = None, x
-        for name, value in keywords.items():
-            if name == "axis" and len(arguments) == 1:
-                axis = value
-            elif name == "y" and self.is_backward:
-                x = value
-            elif name == "out" and self.reduction != LOGSUMEXP:
-                out = value
-            elif name == "temperature" and self.reduction != LOGSUMEXP:
-                temperature = value
-            else:
-                return None
-        if plain_float_storage(x) == ABSENT or not is_rows(x) or not is_last_axis(axis, x):
-            return None
-        if type(temperature) is not float or not 1e-7 < <double>temperature < 1e7:
-            return None
-        if self.is_backward and not (is_like(dy, x) and is_rows(dy)):
-            return None
-        cdef cnp.ndarray values = x
-        if out is None:
-            out = new_array(values.ndim - (self.reduction == LOGSUMEXP), values.shape, values.descr, False)
-        elif not (is_plain_output(out, x) and is_rows(out) and same_or_apart(x, out)):
-            return None
-        elif dy is not None and not same_or_apart(dy, out):
-            return None
-        reduce_rows(self.reduction, out, values, dy, temperature)
-        return out if (<cnp.ndarray>out).ndim else out[()]
-
-
-cdef class DenseCall:
-    """f(x, weights, bias=None, activation=None)"""
-
-    cdef dict by_name
-
-    def _prepare(self, dict by_name) -> None:
-        self.by_name = by_name
-
-    cdef Formula formula(self, object activation):
-        if activation is None or type(activation) is str:
-            activation = self.by_name.get(activation)
-        return (<ElementwiseCall>activation).default if isinstance(activation, ElementwiseCall) else None
-
-    def __call__(self, *arguments, **keywords):
-        cdef Py_ssize_t count = len(arguments), known = 0
-        cdef Storage storage
-        cdef Formula formula
-        cdef cnp.ndarray product
-        if 2 <= count <= 4 and compiled_calls_allowed():
-            x, weights = arguments[0], arguments[1]
-            bias = arguments[2] if count > 2 else keyword(keywords, "bias")
-            activation = arguments[3] if count > 3 else keyword(keywords, "activation")
-            known = (count < 3 and bias is not None) + (count < 4 and activation is not None)
-            storage, formula = plain_float_storage(x), self.formula(activation)
-            if (len(keywords) == known and formula is not None and (storage == FLOAT32 or storage == FLOAT64)
-                    and plain_float_storage(weights) == storage and is_layer(x, weights, bias, storage)):
-                product = matmul(x, weights)
-                if is_rows(product):
-                    apply_in_place(formula, product, bias)
-                    return product
-        return self._call(*arguments, **keywords)
-
-
-cdef inline bint is_layer(cnp.ndarray x, cnp.ndarray weights, object bias, Storage storage) noexcept:
-    if weights.ndim != 2 or weights.shape[0] != x.shape[x.ndim - 1]:
-        return False
-    if x.ndim > 2 and not cnp.PyArray_IS_C_CONTIGUOUS(x):
-        return False  # The product would take the same order.
-    return bias is None or (
-        plain_float_storage(bias) == storage and (<cnp.ndarray>bias).ndim == 1 and is_rows(bias)
-        and (<cnp.ndarray>bias).shape[0] == weights.shape[1])
+    return sample.dtype if sample.ndim == 1 and is_float(storage_of(sample)) else None

@@ -1,12 +1,25 @@
-from fastact._kernels.interface cimport ElementwiseKernels, RadialKernels, ReductionKernels
+from fastact._kernels.elementwise.interface cimport ElementwiseKernels
+from fastact._kernels.rbf.interface cimport RbfKernels
+from fastact._kernels.tiles.interface cimport Reduction, ReductionKernels
 
+cdef enum:
+    TILE_MODULES = 2
 
 # Pairs are (float32, float64).
 cdef struct Backend:
     const ElementwiseKernels* elementwise[2]
-    const ReductionKernels* softmax[2]
-    const ReductionKernels* moments
-    const RadialKernels* radial
+    const ReductionKernels* tiles[TILE_MODULES][2]
+    const RbfKernels* rbf
+
+
+cdef class Kernel:
+    cdef int index
+    cdef readonly tuple inputs, results, parameters
+
+cdef class TileKernel:
+    cdef int module
+    cdef Reduction reduction
+    cdef readonly int inputs, planes
 
 cdef const Backend* active_backend() noexcept nogil
 cdef bint compiled_calls_allowed() noexcept nogil

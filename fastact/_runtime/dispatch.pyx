@@ -1,7 +1,10 @@
-"""Which instruction sets this CPU has, and whose kernels are in use."""
+"""Loads the kernels of an instruction set, checks what they say of themselves, and knows whose are in use."""
 
 from cpython.pycapsule cimport PyCapsule_GetPointer
 from libcpp.atomic cimport atomic
+
+from fastact._kernels.elementwise.interface cimport MAX_LANES, OPERANDS, RESULT
+from fastact._kernels.tiles.interface cimport FOLDING_BYTES, STATE_BYTES
 
 from importlib import import_module
 from importlib.util import find_spec
@@ -12,37 +15,88 @@ cdef extern from "platform.h":
 
 ctypedef Backend* BackendPointer
 
-# A table is never changed once filled, so a call under way outlives a change of backend.
-cdef Backend tables[3]
 cdef atomic[BackendPointer] active
 cdef atomic[int] allowed
+# A table is never changed or freed, so a call under way outlives a change of backend.
+cdef dict tables = {}
+# What each kind of module says of itself, which must be the same in every build of it.
+cdef dict descriptions = {}
 
-#: Formula name to its place among the loops, which is the same on every backend.
-FORMULAS = {}
+#: By name: elementwise loops, reductions, and the profiles of radial functions.
+KERNELS, REDUCTIONS, PROFILES = {}, {}, {}
 
 cdef dict supported = {"avx512": CPU_HAS_AVX512, "avx2": CPU_HAS_AVX2, "neon": CPU_HAS_NEON, "baseline": True}
 #: The compiled backends that were built and that this CPU can run, fastest first.
-AVAILABLE = tuple([name for name in supported if supported[name] and find_spec(f"fastact._kernels.radial64_{name}")])
+AVAILABLE = tuple([name for name in supported if supported[name] and find_spec(f"fastact._kernels.rbf64_{name}")])
 
 
-cdef void* kernels_of(str module, str name) except NULL:
-    return PyCapsule_GetPointer(import_module(f"fastact._kernels.{module}_{name}").KERNELS, NULL)
+cdef class Kernel:
+    """An elementwise loop, with the names of its operands."""
+
+    def __init__(self, int index, str inputs, str results, str parameters):
+        self.index = index
+        self.inputs, self.results = tuple(inputs.split()), tuple(results.split())
+        self.parameters = tuple(parameters.split())
+        require(RESULT + len(self.inputs + self.results + self.parameters) <= OPERANDS, "a loop has too many operands")
+
+
+cdef class TileKernel:
+    """A reduction. It gives `planes` values for each line, or with 0 planes a value for each entry."""
+
+    def __init__(self, int module, Reduction reduction, int inputs, int planes):
+        self.module, self.reduction, self.inputs, self.planes = module, reduction, inputs, planes
+
+
+cdef int require(bint condition, str fault) except -1:
+    if not condition:
+        raise ImportError(f"fastact's kernels do not fit its runtime, since {fault}; rebuild it")
+    return 0
+
+
+cdef void* load(str kind, int bits, str backend, str description) except NULL:
+    module = import_module(f"fastact._kernels.{kind}{bits}_{backend}")
+    own = getattr(module, description)
+    require(descriptions.setdefault(kind, own) == own, f"{module.__name__} differs from the other builds of {kind}")
+    return PyCapsule_GetPointer(module.KERNELS, NULL)
+
+
+cdef const ReductionKernels* load_tiles(str kind, int bits, str backend) except NULL:
+    cdef const ReductionKernels* kernels = <ReductionKernels*>load(kind, bits, backend, "REDUCTIONS")
+    require(kernels.state_bytes <= STATE_BYTES and kernels.folding_bytes <= FOLDING_BYTES, f"{kind} needs more room")
+    return kernels
+
+
+cdef class Table:
+    cdef Backend backend
+
+    def __init__(self, str name):
+        cdef int precision
+        for precision, bits in enumerate((32, 64)):
+            self.backend.elementwise[precision] = <ElementwiseKernels*>load("elementwise", bits, name, "SIGNATURES")
+            require(self.backend.elementwise[precision].lanes <= MAX_LANES, "a vector has too many lanes")
+            self.backend.tiles[0][precision] = load_tiles("softmax", bits, name)
+            self.backend.tiles[1][precision] = load_tiles("moments", 64, name)
+        self.backend.rbf = <RbfKernels*>load("rbf", 64, name, "PROFILES")
+
+
+cdef int publish_descriptions() except -1:
+    for index, line in enumerate(descriptions["elementwise"].splitlines()):
+        name, *operands = line.split(":")
+        KERNELS[name] = Kernel(index, *operands)
+    for module, kind in enumerate(("softmax", "moments")):
+        REDUCTIONS.update({name: TileKernel(module, *facts) for name, facts in descriptions[kind].items()})
+    PROFILES.update(descriptions["rbf"])
+    return 0
 
 
 def activate(str name) -> None:
     """Use a compiled backend, or with "python" send every call to the Python layer. Not re-entrant."""
-    cdef Backend* table
     if name != "python":
-        table = &tables[AVAILABLE.index(name)]
-        if table.radial == NULL:
-            for precision, bits in enumerate((32, 64)):
-                table.elementwise[precision] = <ElementwiseKernels*>kernels_of(f"elementwise{bits}", name)
-                table.softmax[precision] = <ReductionKernels*>kernels_of(f"softmax{bits}", name)
-            table.moments = <ReductionKernels*>kernels_of("moments64", name)
-            table.radial = <RadialKernels*>kernels_of("radial64", name)
-            names = import_module(f"fastact._kernels.elementwise32_{name}").FORMULAS
-            FORMULAS.update(zip(names, range(len(names))))
-        active.store(table)
+        if name not in tables:
+            tables[name] = Table(name)
+        if not KERNELS:
+            publish_descriptions()
+        active.store(&(<Table>tables[name]).backend)
     allowed.store(name != "python")
 
 

@@ -1,15 +1,16 @@
-"""Describes an elementwise call to the walk. NumPy's iterator does the broadcasting and finds overlap."""
+"""Describes an elementwise call to the walk. Beyond plain rows, NumPy's iterator broadcasts and finds overlap."""
 
 cimport numpy as cnp
 from cpython.ref cimport PyObject
 
+from fastact._kernels.elementwise.interface cimport *
 from fastact._kernels.interface cimport *
-from fastact._runtime.arrays cimport same_or_apart, storage_of
+from fastact._runtime.arrays cimport as_type, is_float, overlaps_partly, storage_of, working_dtype
 from fastact._runtime.dispatch cimport active_backend
 from fastact._runtime.memory cimport new_array, restore_allocator, use_own_allocator
 from fastact._runtime.walk cimport Source, Walk, run_walk
 
-from fastact._runtime.dispatch import FORMULAS
+from fastact._runtime.dispatch import KERNELS
 
 cnp.import_array()
 
@@ -19,7 +20,7 @@ cdef extern from "numpy/arrayobject.h":
     ctypedef struct ArrayObject "PyArrayObject"
     ctypedef struct Descriptor "PyArray_Descr"
     enum:
-        NPY_ITER_EXTERNAL_LOOP, NPY_ITER_ZEROSIZE_OK, NPY_ITER_COPY_IF_OVERLAP, NPY_ITER_READONLY
+        NPY_ITER_EXTERNAL_LOOP, NPY_ITER_ZEROSIZE_OK, NPY_ITER_COPY_IF_OVERLAP, NPY_ITER_READONLY, NPY_ITER_READWRITE
         NPY_ITER_WRITEONLY, NPY_ITER_ALLOCATE, NPY_ITER_NO_SUBTYPE, NPY_ITER_NO_BROADCAST
         NPY_ITER_OVERLAP_ASSUME_ELEMENTWISE
     Iterator* NpyIter_MultiNew(int count, ArrayObject** arrays, cnp.npy_uint32 flags, cnp.NPY_ORDER order,
@@ -28,168 +29,192 @@ cdef extern from "numpy/arrayobject.h":
     ArrayObject** NpyIter_GetOperandArray(Iterator* iterator)
     int NpyIter_Deallocate(Iterator* iterator) except 0
 
-cdef cnp.dtype float64 = cnp.PyArray_DescrFromType(cnp.NPY_DOUBLE)
+cdef dict kernels = KERNELS
+
+# The operands that are arrays, results first. A result that is still to be made is NULL.
+cdef struct Arrays:
+    int count
+    int slots[OPERANDS]
+    PyObject* items[OPERANDS]
 
 
-cdef class Formula:
-    """A kernel with scalar parameters that have been checked."""
-
-    def __init__(self, str name, tuple parameters):
-        self.index = FORMULAS[name]
-        self.count = len(parameters)
-        for i, parameter in enumerate(parameters):
-            self.parameters[i] = parameter
-
-
-cdef inline void start(Walk* walk, Formula formula, bint double_precision) noexcept:
-    cdef const ElementwiseKernels* kernels = active_backend().elementwise[double_precision]
-    cdef int i
-    walk.loop, walk.lanes, walk.source_count = kernels.loops[formula.index], kernels.lanes, 0
-    walk.operands[FACTOR].storage = walk.operands[SECOND_FACTOR].storage = walk.operands[BIAS].storage = ABSENT
-    for i in range(formula.count):
-        walk.operands[PARAMETER + i] = Operand(NULL, formula.parameters[i], CONSTANT)
-
-
-cdef inline Source* add_data(Walk* walk, int slot, void* data, Storage storage) noexcept:
-    """Adds an operand, as one contiguous row until its strides are changed."""
-    cdef Source* source = &walk.sources[walk.source_count]
-    walk.source_count += 1
-    walk.operands[slot].data, walk.operands[slot].storage = <char*>data, storage
-    source.slot, source.item_size, source.integer_type = slot, item_size(storage), -1
-    source.strides[0], source.strides[1] = source.item_size, 0
-    return source
+cdef inline cnp.ndarray item(const Arrays* arrays, int i):
+    return <cnp.ndarray>arrays.items[i]
 
 
 cdef inline Source* add_array(Walk* walk, int slot, cnp.ndarray array) noexcept:
+    """Adds an operand, as one contiguous row until its strides are changed."""
+    cdef Source* source = &walk.sources[walk.source_count]
     cdef Storage storage = storage_of(array)
-    if storage != ABSENT and storage != BOOLEAN:
-        return add_data(walk, slot, cnp.PyArray_DATA(array), storage)
-    cdef Source* source = add_data(walk, slot, cnp.PyArray_DATA(array), FLOAT64)
-    source.integer_type = cnp.PyArray_TYPE(array)
-    source.strides[0] = source.item_size = cnp.PyArray_ITEMSIZE(array)
+    walk.source_count += 1
+    source.slot, source.item_size, source.integer_type = slot, cnp.PyArray_ITEMSIZE(array), -1
+    source.strides[0], source.strides[1] = source.item_size, 0
+    if slot != WHERE and not is_float(storage):
+        storage, source.integer_type = FLOAT64, cnp.PyArray_TYPE(array)
+    walk.operands[slot].data, walk.operands[slot].storage = array.data, storage
     return source
 
 
-cdef inline void run_rows(Walk* walk, Py_ssize_t rows, Py_ssize_t columns) noexcept:
-    walk.ndim, walk.shape[0], walk.shape[1] = 2, columns, rows
-    if rows * columns > 0:
-        run_walk(walk, rows * columns)
+cdef inline bint ends_like(cnp.ndarray array, cnp.ndarray model) noexcept:
+    """Whether `array`, but for leading axes of length 1, has the shape of the model's last axes."""
+    cdef int axis = 0
+    while axis < array.ndim and array.shape[axis] == 1:
+        axis += 1
+    return array.ndim <= model.ndim and cnp.PyArray_CompareLists(
+        array.shape + axis, model.shape + model.ndim - array.ndim + axis, array.ndim - axis)
 
 
-cdef cnp.ndarray run_broadcast(Walk* walk, tuple operands, cnp.dtype dtype):
-    """`operands` has an array, or something else to skip, for each slot. The output may be None."""
-    cdef ArrayObject* arrays[OPERANDS]
+cdef Py_ssize_t row_length(const Arrays* arrays, int results, cnp.ndarray model) noexcept:
+    """If each operand is like `model`, one row for all its rows, or one number: a row's length. Otherwise 0."""
+    cdef bint is_c = cnp.PyArray_IS_C_CONTIGUOUS(model)
+    cdef int order = cnp.NPY_ARRAY_C_CONTIGUOUS if is_c else cnp.NPY_ARRAY_F_CONTIGUOUS, i, result
+    cdef Py_ssize_t size = cnp.PyArray_SIZE(model), length = size, own
+    cdef cnp.ndarray array
+    for i in range(arrays.count):
+        if arrays.items[i] == NULL:
+            continue
+        array = item(arrays, i)
+        if not cnp.PyArray_CHKFLAGS(array, order):
+            return 0
+        if array is not model and not cnp.PyArray_SAMESHAPE(array, model):
+            own = cnp.PyArray_SIZE(array)
+            if i < results or not ends_like(array, model) or (own > 1 and (not is_c or size > length != own)):
+                return 0
+            length = own if own > 1 else length
+        for result in range(results if i >= results else 0):
+            if arrays.items[result] != NULL and overlaps_partly(array, item(arrays, result)):
+                return 0
+    return length
+
+
+cdef object run_rows(Walk* walk, const Arrays* arrays, cnp.ndarray model, Py_ssize_t length, cnp.dtype dtype):
+    cdef cnp.npy_intp strides[cnp.NPY_MAXDIMS]
+    cdef cnp.npy_intp* order = <cnp.npy_intp*>NULL
+    cdef Py_ssize_t size = cnp.PyArray_SIZE(model), own
+    cdef cnp.ndarray array
+    cdef Source* source
+    cdef int i
+    if not cnp.PyArray_IS_C_CONTIGUOUS(model):
+        order, own = strides, dtype.itemsize
+        for i in range(model.ndim):
+            strides[i], own = own, own * model.shape[i]
+    made = [] if walk.results > 1 else None
+    for i in range(arrays.count):
+        array = new_array(model.ndim, model.shape, order, dtype) if arrays.items[i] == NULL else item(arrays, i)
+        if walk.results == 1 and i == 0:
+            made = array
+        elif i < walk.results:
+            made.append(array)
+        source, own = add_array(walk, arrays.slots[i], array), cnp.PyArray_SIZE(array)
+        if own == size:
+            source.strides[1] = length * source.item_size
+        elif own == 1:
+            source.strides[0] = 0
+    walk.ndim, walk.shape[0], walk.shape[1] = 2, length, 1 if length == size else size // length
+    run_walk(walk, size)
+    return made if walk.results == 1 else tuple(made)
+
+
+cdef Iterator* new_iterator(const Walk* walk, const Arrays* arrays, cnp.dtype dtype, bint is_masked) except NULL:
     cdef Descriptor* dtypes[OPERANDS]
     cdef cnp.npy_uint32 flags[OPERANDS]
-    cdef int slots[OPERANDS]
-    cdef int count = 1, i, axis, ndim
     cdef Py_ssize_t largest = 0
-    cdef Iterator* iterator
-    cdef cnp.ndarray view, out = operands[OUT]
-    cdef Source* source
-
-    slots[0], flags[0] = OUT, NPY_ITER_WRITEONLY | NPY_ITER_NO_BROADCAST | NPY_ITER_OVERLAP_ASSUME_ELEMENTWISE
-    if out is None:
-        arrays[0], dtypes[0] = <ArrayObject*>NULL, <Descriptor*><PyObject*>dtype
-        flags[0] |= NPY_ITER_ALLOCATE | NPY_ITER_NO_SUBTYPE
-    else:
-        arrays[0], dtypes[0] = <ArrayObject*><PyObject*>out, <Descriptor*>NULL
-    for i in range(1, len(operands)):
-        if cnp.PyArray_Check(operands[i]):
-            view = operands[i]
-            slots[count], arrays[count], dtypes[count] = i, <ArrayObject*><PyObject*>view, <Descriptor*>NULL
-            flags[count] = NPY_ITER_READONLY | NPY_ITER_OVERLAP_ASSUME_ELEMENTWISE
-            largest = max(largest, cnp.PyArray_SIZE(view))
-            count += 1
-
+    cdef int i
+    for i in range(arrays.count):
+        dtypes[i], flags[i] = <Descriptor*>NULL, NPY_ITER_OVERLAP_ASSUME_ELEMENTWISE
+        if i >= walk.results:
+            flags[i] |= NPY_ITER_READONLY
+            largest = max(largest, cnp.PyArray_SIZE(item(arrays, i)))
+        elif arrays.items[i] == NULL:
+            flags[i] |= NPY_ITER_WRITEONLY | NPY_ITER_ALLOCATE | NPY_ITER_NO_SUBTYPE
+            dtypes[i] = <Descriptor*><PyObject*>dtype
+        else:
+            flags[i] |= NPY_ITER_NO_BROADCAST | (NPY_ITER_READWRITE if is_masked else NPY_ITER_WRITEONLY)
     previous = use_own_allocator(<double>largest * dtype.itemsize)
     try:
-        iterator = NpyIter_MultiNew(
-            count, arrays, NPY_ITER_EXTERNAL_LOOP | NPY_ITER_ZEROSIZE_OK | NPY_ITER_COPY_IF_OVERLAP,
+        return NpyIter_MultiNew(
+            arrays.count, <ArrayObject**>arrays.items,
+            NPY_ITER_EXTERNAL_LOOP | NPY_ITER_ZEROSIZE_OK | NPY_ITER_COPY_IF_OVERLAP,
             cnp.NPY_KEEPORDER, cnp.NPY_NO_CASTING, flags, dtypes)
     finally:
         restore_allocator(previous)
+
+
+cdef object run_broadcast(Walk* walk, const Arrays* arrays, cnp.dtype dtype, bint is_masked):
+    cdef Iterator* iterator = new_iterator(walk, arrays, dtype, is_masked)
+    cdef PyObject** iterated = <PyObject**>NpyIter_GetOperandArray(iterator)
+    cdef Py_ssize_t size = cnp.PyArray_SIZE(<cnp.ndarray>iterated[0])
+    cdef cnp.ndarray view
+    cdef Source* source
+    cdef int i, axis
     try:
-        if out is None:
-            out = <cnp.ndarray><PyObject*>NpyIter_GetOperandArray(iterator)[0]
-        if cnp.PyArray_SIZE(out) > 0:
+        made = [<object>(iterated[i] if arrays.items[i] == NULL else arrays.items[i]) for i in range(walk.results)]
+        if size > 0:
             walk.shape[0] = walk.shape[1] = 1
-            for i in range(count):
+            for i in range(arrays.count):
                 # The views have one shape, with their axes sorted and merged.
                 view = NpyIter_GetIterView(iterator, i)
-                source, ndim = add_array(walk, slots[i], view), cnp.PyArray_NDIM(view)
-                walk.ndim = max(ndim, 2)
-                for axis in range(ndim):
-                    walk.shape[axis] = cnp.PyArray_DIM(view, ndim - 1 - axis)
-                    source.strides[axis] = cnp.PyArray_STRIDE(view, ndim - 1 - axis)
-            run_walk(walk, cnp.PyArray_SIZE(out))
+                source, walk.ndim = add_array(walk, arrays.slots[i], view), max(view.ndim, 2)
+                for axis in range(view.ndim):
+                    walk.shape[axis] = view.shape[view.ndim - 1 - axis]
+                    source.strides[axis] = view.strides[view.ndim - 1 - axis]
+            run_walk(walk, size)
     finally:
         NpyIter_Deallocate(iterator)  # This writes back an output that overlapped an input.
-    return out
+    return made[0] if walk.results == 1 else tuple(made)
 
 
-def apply(str name, x, tuple parameters, tuple factors, bias, out, cnp.dtype dtype, bint double_precision):
-    """formula(x + bias, *parameters) times the factors. Array parameters and the bias have the kernel's type."""
+cdef object run_kernel(Kernel kernel, PyObject** operands, cnp.dtype dtype, bint double_precision):
+    """`operands` has an array, a float (for a parameter) or None for each slot. Results are made in `dtype`.
+
+    Shapes that do not broadcast are a ValueError, before anything is written.
+    """
+    cdef const ElementwiseKernels* table = active_backend().elementwise[double_precision]
     cdef Walk walk
-    scalars = tuple([0.0 if cnp.PyArray_Check(parameter) else parameter for parameter in parameters])
-    start(&walk, Formula(name, scalars), double_precision)
-    return run_broadcast(&walk, (out, x, *factors, None, None)[:BIAS] + (bias, *parameters), dtype)
+    cdef Arrays arrays
+    cdef Storage storage
+    cdef int slot, turn
+    cdef list converted = None
+    walk.loop, walk.lanes, walk.source_count = table.loops[kernel.index], table.lanes, 0
+    walk.native, walk.results = FLOAT64 if double_precision else FLOAT32, len(kernel.results)
+    walk.first_parameter = RESULT + walk.results + len(kernel.inputs)
+    cdef int end = walk.first_parameter + len(kernel.parameters)
+    arrays.count = 0
+    for turn in range(RESULT, end + RESULT):
+        slot = turn if turn < end else turn - end
+        operand = <object>operands[slot]
+        if operand is None and slot < RESULT:
+            walk.operands[slot].storage = ABSENT
+            continue
+        if slot >= walk.first_parameter and not cnp.PyArray_Check(operand):
+            walk.operands[slot] = Operand(NULL, operand, CONSTANT)
+            continue
+        if arrays.count >= walk.results and slot != WHERE:
+            # Kernels widen floats, and the walk turns integers into float64.
+            storage = storage_of(<cnp.ndarray?>operand)
+            if (storage != walk.native if slot == BIAS or slot >= walk.first_parameter
+                    else not double_precision and (storage == FLOAT64 or not is_float(storage))):
+                operand = as_type(operand, working_dtype(double_precision))
+                converted = [converted, operand]
+        arrays.slots[arrays.count] = slot
+        arrays.items[arrays.count] = <PyObject*>NULL if operand is None else <PyObject*>operand
+        arrays.count += 1
+    cdef cnp.ndarray model = item(&arrays, walk.results)
+    cdef Py_ssize_t length = row_length(&arrays, walk.results, model) if cnp.PyArray_SIZE(model) else 0
+    if length:
+        return run_rows(&walk, &arrays, model, length, dtype)
+    return run_broadcast(&walk, &arrays, dtype, <object>operands[WHERE] is not None)
 
 
-cdef inline bint follows(cnp.ndarray array, int order, cnp.ndarray out) noexcept:
-    if array is None:
-        return True
-    return cnp.PyArray_CHKFLAGS(array, order) and (out is None or same_or_apart(array, out))
-
-
-cdef object apply_plain(Formula formula, cnp.ndarray x, cnp.ndarray factor, cnp.ndarray second, cnp.ndarray out):
-    """For arrays of one shape and float type, or a lone integer array. Any but x may be None."""
-    cdef Walk walk
-    cdef Storage storage = storage_of(x)
-    cdef bint is_integer = storage == ABSENT or storage == BOOLEAN
-    cdef cnp.dtype dtype = float64 if is_integer else x.descr
-    cdef bint fortran = not cnp.PyArray_IS_C_CONTIGUOUS(x)
-    cdef int order = cnp.NPY_ARRAY_F_CONTIGUOUS if fortran else cnp.NPY_ARRAY_C_CONTIGUOUS
-    start(&walk, formula, is_integer or storage == FLOAT64)
-    if not (follows(x, order, out) and follows(factor, order, out) and follows(second, order, out)
-            and follows(out, order, None)):
-        return run_broadcast(&walk, (out, x, factor, second), dtype)
-    if out is None:
-        out = new_array(cnp.PyArray_NDIM(x), cnp.PyArray_DIMS(x), dtype, fortran)
-    add_array(&walk, OUT, out)
-    add_array(&walk, INPUT, x)
-    if factor is not None:
-        add_array(&walk, FACTOR, factor)
-    if second is not None:
-        add_array(&walk, SECOND_FACTOR, second)
-    run_rows(&walk, 1, cnp.PyArray_SIZE(x))
-    return out
-
-
-cdef object apply_with_parameter(Formula formula, cnp.ndarray x, cnp.ndarray parameter):
-    """For float32 or float64, with an array of the same type in place of the first parameter."""
-    cdef Walk walk
-    start(&walk, formula, storage_of(x) == FLOAT64)
-    return run_broadcast(&walk, (None, x, None, None, None, parameter), x.descr)
-
-
-cdef void apply_in_place(Formula formula, cnp.ndarray x, cnp.ndarray bias) noexcept:
-    """For a C-contiguous x that is not empty, and a contiguous bias along its last axis, or None."""
-    cdef Walk walk
-    cdef Py_ssize_t size = cnp.PyArray_SIZE(x), columns = size if bias is None else cnp.PyArray_SIZE(bias)
-    start(&walk, formula, storage_of(x) == FLOAT64)
-    add_array(&walk, OUT, x).strides[1] = columns * cnp.PyArray_ITEMSIZE(x)
-    add_array(&walk, INPUT, x).strides[1] = columns * cnp.PyArray_ITEMSIZE(x)
-    if bias is not None:
-        add_array(&walk, BIAS, bias)
-    run_rows(&walk, size // columns, columns)
-
-
-cdef double apply_to_number(Formula formula, double x) noexcept:
-    cdef Walk walk
-    cdef double result = 0
-    start(&walk, formula, True)
-    add_data(&walk, OUT, &result, FLOAT64)
-    add_data(&walk, INPUT, &x, FLOAT64)
-    run_rows(&walk, 1, 1)
-    return result
+def elementwise(str name, dict operands, cnp.dtype dtype, bint double_precision):
+    cdef Kernel kernel = kernels[name]
+    cdef PyObject* slots[OPERANDS]
+    out = operands.get("out")
+    gradient = None if "dy" in kernel.inputs else operands.get("dy")
+    cdef list ordered = [operands.get("bias"), gradient, operands.get("where")]
+    ordered += out if type(out) is tuple else (out,) * len(kernel.results)
+    for key in kernel.inputs + kernel.parameters:
+        ordered.append(operands[key])
+    for slot, operand in enumerate(ordered):
+        slots[slot] = <PyObject*>operand
+    return run_kernel(kernel, slots, dtype, double_precision)

@@ -1,15 +1,18 @@
-"""Allocates results on a cache line, and reuses the last large blocks: fresh pages cost more than most kernels.
+"""Allocates results on a cache line, and reuses the last huge blocks: fresh pages cost more than most kernels.
 
-At most two blocks and a sixteenth of the machine's memory are kept, and the system may take a huge
-one's pages back at any time. The blocks come from NumPy's allocator, and a result owns its data.
+Smaller blocks are left to the C library, which reuses them itself. A block is kept only while the system may take
+its pages back at any time. The blocks come from NumPy's allocator, and a result owns its data.
 """
 
 cimport numpy as cnp
+from cpython.object cimport PyTypeObject
 from cpython.pycapsule cimport PyCapsule_GetPointer, PyCapsule_New
 from cpython.ref cimport Py_INCREF, PyObject
 from libc.stdint cimport uintptr_t
 from libc.string cimport memcpy, memset, strcpy
 from libcpp.atomic cimport atomic
+
+from fastact._runtime.limits import spare_memory
 
 cnp.import_array()
 
@@ -31,19 +34,20 @@ cdef extern from "numpy/arrayobject.h":
     PyObject* PyDataMem_DefaultHandler
     object PyDataMem_GetHandler()
     object PyDataMem_SetHandler(object handler)
-    object PyArray_Empty(int ndim, const cnp.npy_intp* shape, cnp.dtype dtype, int fortran)
+    PyTypeObject PyArray_Type
+    object PyArray_NewFromDescr(PyTypeObject* kind, cnp.dtype dtype, int ndim, const cnp.npy_intp* shape,
+                                const cnp.npy_intp* strides, void* data, int flags, void* base)
 
 cdef enum:
     CACHE_LINE = 64
     SMALLEST_ALIGNED = 40 << 10  # Below this, changing the allocator costs more than it saves.
-    SMALLEST_KEPT = 2 << 20  # The C library tends to unmap blocks from this size when others come and go.
-    SMALLEST_LENT = 30 << 20  # Below this, offering the pages to the system costs too much.
+    SMALLEST_KEPT = 32 << 20  # From this size, glibc always maps fresh pages.
 
 cdef struct Block:
     void* start
     size_t size
 
-cdef size_t budget = physical_memory() // 16
+cdef size_t budget = min(physical_memory(), spare_memory()) // 16
 cdef Block newer, older
 cdef atomic[int] occupied  # Whoever finds it taken goes without; nobody waits.
 
@@ -59,28 +63,33 @@ cdef void release(Block* block) noexcept:
     block[0] = Block(NULL, 0)
 
 
-cdef void* take(size_t size) noexcept:
+cdef inline bint suits(Block block, size_t size) noexcept:
+    """What a result leaves unwritten is still the system's to take."""
+    return size <= block.size <= 2 * size
+
+
+cdef Block take(size_t size) noexcept:
     global newer, older
-    cdef void* start = NULL
+    cdef Block block = Block(NULL, size)
     if size >= SMALLEST_KEPT and not occupied.exchange(True):
-        if older.size == size and newer.size != size:
+        if suits(older, size) and not (suits(newer, size) and newer.size <= older.size):
             newer, older = older, newer
-        if newer.size == size:
-            start, newer, older = newer.start, older, Block(NULL, 0)
-        else:
-            start = plain.malloc(plain.ctx, size)
-            if start == NULL:
-                release(&newer)
-                release(&older)
+        if suits(newer, size):
+            block, newer, older = newer, older, Block(NULL, 0)
         occupied.store(False)
-    return start if start != NULL else plain.malloc(plain.ctx, size)
+    if block.start == NULL:
+        block.start = plain.malloc(plain.ctx, size)
+    if block.start == NULL and not occupied.exchange(True):
+        release(&newer)
+        release(&older)
+        occupied.store(False)
+        block.start = plain.malloc(plain.ctx, size)
+    return block
 
 
 cdef void give_back(Block block) noexcept:
     global newer, older
-    cdef bint is_worth_keeping = SMALLEST_KEPT <= block.size <= budget
-    if is_worth_keeping and block.size >= SMALLEST_LENT:
-        is_worth_keeping = lend_to_system(block.start, block.size)
+    cdef bint is_worth_keeping = SMALLEST_KEPT <= block.size <= budget and lend_to_system(block.start, block.size)
     if is_worth_keeping and not occupied.exchange(True):
         release(&older)
         newer, older = block, newer
@@ -93,7 +102,7 @@ cdef void give_back(Block block) noexcept:
 
 cdef void* aligned_malloc(void* context, size_t size) noexcept:
     """The Block that the data lies in is noted just before it."""
-    cdef Block block = Block(take(size + 2 * CACHE_LINE), size + 2 * CACHE_LINE)
+    cdef Block block = take(size + 2 * CACHE_LINE)
     if block.start == NULL:
         return NULL
     cdef Block* data = <Block*>((<uintptr_t>block.start + 2 * CACHE_LINE) & -CACHE_LINE)
@@ -138,15 +147,23 @@ cdef int restore_allocator(object previous) except -1:
     return 0
 
 
-cdef cnp.ndarray new_array(int ndim, const cnp.npy_intp* shape, cnp.dtype dtype, bint fortran):
+cdef cnp.ndarray array_at(
+    void* data, int ndim, const cnp.npy_intp* shape, const cnp.npy_intp* strides, cnp.dtype dtype
+):
+    """A view that does not keep its data alive, or with NULL a new array. NULL strides are those of C order."""
+    Py_INCREF(dtype)  # NumPy steals it.
+    return PyArray_NewFromDescr(&PyArray_Type, dtype, ndim, shape, strides, data, 0, NULL)
+
+
+cdef cnp.ndarray new_array(int ndim, const cnp.npy_intp* shape, const cnp.npy_intp* strides, cnp.dtype dtype):
+    """The strides may order the axes in any way, but leave no gaps."""
     cdef double size = dtype.itemsize
     cdef int axis
     for axis in range(ndim):
         size *= shape[axis]
     previous = use_own_allocator(size)
     try:
-        Py_INCREF(dtype)  # PyArray_Empty steals it.
-        return PyArray_Empty(ndim, shape, dtype, fortran)
+        return array_at(NULL, ndim, shape, strides, dtype)
     finally:
         restore_allocator(previous)
 
@@ -155,4 +172,16 @@ def empty(tuple shape, cnp.dtype dtype):
     cdef cnp.npy_intp sizes[cnp.NPY_MAXDIMS]
     for axis, size in enumerate(shape):
         sizes[axis] = size
-    return new_array(len(shape), sizes, dtype, False)
+    return new_array(len(shape), sizes, <cnp.npy_intp*>NULL, dtype)
+
+
+def kept_bytes() -> int:
+    """For tests: the size of the blocks that wait for reuse."""
+    return newer.size + older.size
+
+
+def set_budget(size_t size) -> int:
+    """For tests: bounds what is kept from now on, and returns the bound that it replaces."""
+    global budget
+    budget, size = size, budget
+    return size

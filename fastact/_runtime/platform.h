@@ -13,6 +13,17 @@ static inline int omp_get_num_procs() { return 1; }
 static inline int omp_get_thread_num() { return 0; }
 #endif
 
+// Cython's own `parallel` asks Python about the GIL, which aborts Python 3.11 once a subinterpreter has existed.
+static inline void run_on_team(void (*work)(void*), void* team, int size) {
+#ifdef _OPENMP
+#pragma omp parallel num_threads(size)
+#endif
+    work(team);
+}
+
+// OpenMP keeps the workers of each calling thread's last team.
+static thread_local int last_team_size = 1;
+
 static inline double wall_seconds() {
     return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
 }
@@ -44,12 +55,36 @@ static inline void close_thread_list(void*) {}
 
 #if defined(_OPENMP) && defined(__linux__)
 #include <sched.h>
+
+#include <mutex>
+#include <thread>
+#include <vector>
 // LLVM's OpenMP never looks at the affinity again. But a runtime that binds threads has narrowed the caller's.
 static inline int available_cores() {
     cpu_set_t cores;
     if (omp_get_proc_bind() != omp_proc_bind_false || sched_getaffinity(0, sizeof cores, &cores) != 0)
         return omp_get_num_procs();
     return CPU_COUNT(&cores);
+}
+
+// How many of `count` more threads can exist at once. OpenMP would end the process if one could not start.
+static inline int startable_threads(int count) {
+    std::vector<std::thread> threads;
+    std::vector<long> ids;
+    std::mutex gate;
+    gate.lock();
+    try {
+        ids.resize(count), threads.reserve(count);
+        for (long& id : ids) threads.emplace_back([&gate, &id] { id = thread_id(), gate.lock(), gate.unlock(); });
+    } catch (const std::exception&) {
+    }
+    gate.unlock();
+    for (size_t i = 0; i < threads.size(); i++) {
+        threads[i].join();
+        // It counts against the limit for a moment longer.
+        for (int turn = 0; turn < 1000 && syscall(SYS_tgkill, getpid(), ids[i], 0) == 0; turn++) sched_yield();
+    }
+    return threads.size();
 }
 
 // Weak, because the runtime that the process has already loaded may predate OpenMP 5.
@@ -59,6 +94,7 @@ static inline void dismiss_workers() {
 }
 #else
 static inline int available_cores() { return omp_get_num_procs(); }
+static inline int startable_threads(int count) { return count; }
 static inline void dismiss_workers() {}
 #endif
 
@@ -67,9 +103,15 @@ static inline bool lend_to_system(void*, size_t) { return false; }
 static inline size_t physical_memory() { return 0; }
 #else
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
-// The system may take these pages back whenever it wants, until they are next written.
+static inline bool is_unlimited(decltype(RLIMIT_AS) resource) {
+    rlimit limit;
+    return getrlimit(resource, &limit) == 0 && limit.rlim_cur == RLIM_INFINITY;
+}
+// The system may take these pages back whenever it wants, until they are next written. Their addresses stay taken.
 static inline bool lend_to_system(void* block, size_t size) {
+    if (!is_unlimited(RLIMIT_AS) || !is_unlimited(RLIMIT_DATA)) return false;
     size_t page = sysconf(_SC_PAGESIZE), start = ((size_t)block + page - 1) / page * page;
     return madvise((void*)start, ((size_t)block + size - start) / page * page, MADV_FREE) == 0;
 }
@@ -96,6 +138,14 @@ static inline bool has_features(unsigned leaf7, unsigned saved_state) {
 #else
 #define CPU_HAS_AVX2 0
 #define CPU_HAS_AVX512 0
+#endif
+
+// Only x86 has stores that bypass the cache, and only this instruction is documented to order them.
+#if defined(__x86_64__) || defined(_M_X64)
+#include <xmmintrin.h>
+static inline void store_fence() { _mm_sfence(); }
+#else
+static inline void store_fence() {}
 #endif
 
 #ifdef __aarch64__

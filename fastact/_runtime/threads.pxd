@@ -1,3 +1,7 @@
 ctypedef void (*Task)(const void* job, Py_ssize_t begin, Py_ssize_t end) noexcept nogil
 
-cdef void parallel_for(Task task, const void* job, Py_ssize_t count, Py_ssize_t grain, double elements) noexcept nogil
+cdef enum:
+    # A call looks for Ctrl-C after about this many elements' worth of work.
+    STRETCH_ELEMENTS = 1 << 24
+
+cdef int parallel_for(Task task, const void* job, Py_ssize_t count, Py_ssize_t grain, double elements) except -1

@@ -1,9 +1,11 @@
 """Shares a range of work among OpenMP threads."""
 
-from cython.parallel cimport parallel
+from cpython.exc cimport PyErr_CheckSignals
 from libcpp.atomic cimport atomic
 
 from fastact._runtime.policy cimport MAX_TEAM, Policy, available_cores, largest_team, record, thread_id, wall_seconds
+
+from fastact._runtime.limits import cpu_quota
 
 
 cdef extern from "platform.h" nogil:
@@ -11,6 +13,9 @@ cdef extern from "platform.h" nogil:
     int omp_get_max_threads()
     int omp_get_thread_num()
     double thread_seconds()
+    void run_on_team(void (*work)(void*) noexcept nogil, void* team, int size)
+    int last_team_size
+    int startable_threads(int count)
     void dismiss_workers()
 
 cdef extern from "<cfenv>" nogil:
@@ -20,6 +25,7 @@ cdef extern from "<cfenv>" nogil:
     int fesetenv(const fenv_t* environment)
 
 cdef enum:
+    FEWEST_WITHOUT_GIL = 2048
     FEWEST_ELEMENTS = 12000  # below this, not even worth timing
     PLENTY_OF_ELEMENTS = 400000  # above this, even a copy gains
     CHUNKS_PER_THREAD = 12
@@ -39,12 +45,15 @@ cdef int initial_limit = omp_get_max_threads()
 cdef atomic[int] requested  # 0 follows the environment
 cdef atomic[int] quota
 cdef atomic[int] forbidden
+cdef atomic[int] forced
+cdef atomic[long] teams
+quota.store(cpu_quota())
 
 # One team works at a time; `occupied` guards the rest. Each counter has a cache line of its own.
 cdef atomic[int] occupied
 cdef atomic[Py_ssize_t] next_chunk[MAX_TEAM][16]
 cdef Policy policy
-policy.credit = 0.002
+policy.credit, policy.cores = 0.002, available_cores()
 
 
 cdef int wanted_threads(int cores) noexcept nogil:
@@ -54,7 +63,7 @@ cdef int wanted_threads(int cores) noexcept nogil:
         return 1
     if chosen == 0:
         return max(1, min(limit, cores, quota.load()))
-    return min(chosen, limit) if limit < initial_limit else chosen
+    return min(chosen, limit) if limit != initial_limit else chosen
 
 
 def get_count() -> int:
@@ -75,12 +84,31 @@ def forbid() -> None:
 
 def before_fork() -> None:
     """Ends the caller's idle workers, for which another OpenMP library in the child would wait in vain."""
+    global last_team_size
     with nogil:
         dismiss_workers()
+    last_team_size = 1
 
 
-cdef void work(Team* team) noexcept nogil:
+def force_teams(bint always) -> None:
+    """For tests: start a team for every job that can be shared, whether or not it pays."""
+    forced.store(always)
+
+
+def count_teams() -> int:
+    """For tests: how many teams have run."""
+    return teams.load()
+
+
+def record_saving(double seconds) -> float:
+    """For tests: tells the policy what a team saved, and returns how long teams will now rest."""
+    record(&policy, seconds)
+    return max(policy.serial_until - wall_seconds(), 0.0)
+
+
+cdef void work(void* shared) noexcept nogil:
     """Takes its own share first, which keeps data in the same core's cache, then helps the others."""
+    cdef Team* team = <Team*>shared
     cdef int member = omp_get_thread_num(), turn, owner
     cdef Py_ssize_t chunk, begin, end, done = 0
     cdef double start = 0
@@ -116,34 +144,66 @@ cdef void run_team(Team* team, Py_ssize_t grain) noexcept nogil:
     for member in range(team.size):
         next_chunk[member][0].store(team.chunks * member // team.size)
     fegetenv(&team.environment)
-    with parallel(num_threads=team.size):
-        work(team)
+    run_on_team(work, team, team.size)
+    teams.fetch_add(1)
     if team.caller_work > 0:
         serial = team.caller_seconds * count / team.caller_work
     record(&policy, serial - (wall_seconds() - start))
 
 
-cdef void parallel_for(Task task, const void* job, Py_ssize_t count, Py_ssize_t grain, double elements) noexcept nogil:
-    """Calls `task` on pieces that cover 0 to `count` and begin at multiples of `grain`."""
+cdef int team_size() noexcept nogil:
+    global last_team_size
+    cdef int size = largest_team(&policy), wanted = wanted_threads(policy.cores), started
+    size = wanted if forced.load() else min(size, wanted)
+    if size > last_team_size:
+        started = last_team_size + startable_threads(size - last_team_size)
+        if started < size:
+            record(&policy, -0.02)  # Rest before trying again.
+        size = started
+    if size > 1:
+        last_team_size = size
+    return size
+
+
+cdef void share(
+    Task task, const void* job, Py_ssize_t begin, Py_ssize_t end, Py_ssize_t grain, double elements
+) noexcept nogil:
     cdef Team team
     cdef double start
-    if elements < FEWEST_ELEMENTS or count <= grain or wanted_threads(MAX_TEAM) == 1:
-        task(job, 0, count)
+    if (elements < FEWEST_ELEMENTS and not forced.load()) or end - begin <= grain or wanted_threads(MAX_TEAM) == 1:
+        task(job, begin, end)
         return
-    team.task, team.job, team.begin, team.end, team.size = task, job, 0, count, 1
-    if elements < PLENTY_OF_ELEMENTS:
+    team.task, team.job, team.begin, team.end, team.size = task, job, begin, end, 1
+    if elements < PLENTY_OF_ELEMENTS and not forced.load():
         # The first piece tells whether the rest is worth a team.
         start = wall_seconds()
-        task(job, 0, grain)
-        team.begin = grain
-        if (wall_seconds() - start) * (count - grain) < SHORTEST_SECONDS * grain:
-            task(job, grain, count)
+        team.begin += grain
+        task(job, begin, team.begin)
+        if (wall_seconds() - start) * (end - team.begin) < SHORTEST_SECONDS * grain:
+            task(job, team.begin, end)
             return
     if not occupied.exchange(True):
-        team.size = largest_team(&policy)
-        team.size = min(team.size, wanted_threads(policy.cores))
+        team.size = team_size()
         if team.size > 1:
             run_team(&team, grain)
         occupied.store(False)
     if team.size == 1:
-        task(job, team.begin, count)
+        task(job, team.begin, end)
+
+
+cdef int parallel_for(Task task, const void* job, Py_ssize_t count, Py_ssize_t grain, double elements) except -1:
+    """Calls `task` on pieces that cover 0 to `count` and begin at multiples of `grain`, without the GIL."""
+    cdef Py_ssize_t begin = 0, stretch = count, end
+    if elements < FEWEST_WITHOUT_GIL:
+        task(job, 0, count)
+        return 0
+    if elements > STRETCH_ELEMENTS:
+        stretch = max(1, <Py_ssize_t>(<double>count / grain * STRETCH_ELEMENTS / elements))
+        stretch *= grain * wanted_threads(available_cores())
+    while begin < count:
+        end = min(begin + stretch, count)
+        with nogil:
+            share(task, job, begin, end, grain, elements * (end - begin) / count)
+        PyErr_CheckSignals()
+        begin = end
+    return 0

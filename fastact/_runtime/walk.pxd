@@ -1,4 +1,5 @@
-from fastact._kernels.interface cimport OPERANDS, Loop, Operand
+from fastact._kernels.elementwise.interface cimport OPERANDS, Loop, Operand
+from fastact._kernels.interface cimport Storage
 from fastact._runtime.arrays cimport MAX_DIMS
 
 
@@ -8,10 +9,13 @@ cdef struct Source:
     int integer_type  # NumPy's type number if the elements must be converted to float64, else -1
     Py_ssize_t strides[MAX_DIMS]
 
-# Axis 0 is the innermost, and there are at least two. Source 0 is the output.
+# Axis 0 is the innermost, and there are at least two. The first sources are the results.
 cdef struct Walk:
     Loop loop
     int lanes
+    Storage native
+    int results
+    int first_parameter  # its slot
     bint in_place
     bint streaming
     Operand operands[OPERANDS]
@@ -20,4 +24,4 @@ cdef struct Walk:
     int source_count
     Source sources[OPERANDS]
 
-cdef void run_walk(Walk* walk, Py_ssize_t size) noexcept
+cdef int run_walk(Walk* walk, Py_ssize_t size) except -1

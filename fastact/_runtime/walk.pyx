@@ -1,17 +1,16 @@
 """Feeds arrays of any layout to a loop that takes only whole vectors of contiguous elements."""
 
-cimport numpy as cnp
-from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t, uintptr_t
+from libc.stdint cimport uintptr_t
 from libc.string cimport memcpy, memset
 
-from fastact._kernels.interface cimport CONSTANT, MAX_LANES, OUT, PARAMETER, item_size
-from fastact._runtime.arrays cimport FEWEST_WITHOUT_GIL
+from fastact._kernels.elementwise.interface cimport MAX_LANES, RESULT, WHERE
+from fastact._kernels.interface cimport ABSENT, CONSTANT, item_size
+from fastact._runtime.copies cimport convert_row, copy_row, scatter_row
 from fastact._runtime.threads cimport parallel_for
 
 
-cdef extern from "<atomic>" nogil:
-    void fence "std::atomic_thread_fence" (int order)
-    const int SEQUENTIAL "std::memory_order_seq_cst"
+cdef extern from "platform.h" nogil:
+    void store_fence()
 
 cdef enum:
     CACHE_LINE = 64
@@ -22,20 +21,9 @@ cdef enum:
     # A larger result would push itself out of the cache before anyone read it.
     STREAM_FROM_BYTES = 24 << 20
 
-ctypedef fused word:
-    uint16_t
-    uint32_t
-    uint64_t
 
-ctypedef fused integer:
-    int8_t
-    int16_t
-    int32_t
-    int64_t
-    uint8_t
-    uint16_t
-    uint32_t
-    uint64_t
+cdef inline const char* flags_from(const Operand* operands, Py_ssize_t index) noexcept nogil:
+    return <char*>NULL if operands[WHERE].storage == ABSENT else operands[WHERE].data + index
 
 
 cdef void run_padded(const Walk* walk, const Operand* operands, Py_ssize_t begin, Py_ssize_t end) noexcept nogil:
@@ -44,25 +32,29 @@ cdef void run_padded(const Walk* walk, const Operand* operands, Py_ssize_t begin
     cdef Operand padded[OPERANDS]
     cdef int i, slot, size
     memcpy(padded, operands, sizeof(padded))
-    padded[OUT].data = <char*>buffers[0]
-    for i in range(1, walk.source_count):
+    for i in range(walk.source_count):
         slot = walk.sources[i].slot
-        if operands[slot].storage != CONSTANT:
+        padded[slot].data = <char*>buffers[i]
+        if i >= walk.results and operands[slot].storage != CONSTANT:
             size = item_size(operands[slot].storage)
-            padded[slot].data = <char*>buffers[i]
             memset(buffers[i], 0, walk.lanes * size)
             memcpy(buffers[i], operands[slot].data + begin * size, (end - begin) * size)
     walk.loop(padded, 0, walk.lanes, False)
-    size = walk.sources[0].item_size
-    memcpy(operands[OUT].data + begin * size, buffers[0], (end - begin) * size)
+    for i in range(walk.results):
+        size = walk.sources[i].item_size
+        scatter_row(size, operands[RESULT + i].data + begin * size, size, <char*>buffers[i],
+                    flags_from(operands, begin), end - begin)
 
 
 cdef void run_span(const Walk* walk, const Operand* operands, Py_ssize_t count, bint may_stream) noexcept nogil:
     """Runs contiguous operands. Ragged ends overlap the middle, unless that would apply the formula twice."""
     cdef Py_ssize_t lanes = walk.lanes, size = walk.sources[0].item_size, begin = 0, end
-    cdef uintptr_t address = <uintptr_t>operands[OUT].data
+    cdef uintptr_t address = <uintptr_t>operands[RESULT].data
     cdef Py_ssize_t line = min(<Py_ssize_t>CACHE_LINE, lanes * size)
     cdef bint aligned = count >= ALIGN_FROM and address & (size - 1) == 0
+    cdef int i
+    for i in range(1, walk.results):
+        may_stream &= walk.sources[i].item_size == size and (<uintptr_t>operands[RESULT + i].data - address) % line == 0
     if aligned:
         begin = <Py_ssize_t>(-address & (line - 1)) // size
     end = begin + ((count - begin) & -lanes)
@@ -80,91 +72,29 @@ cdef void run_span(const Walk* walk, const Operand* operands, Py_ssize_t count, 
             walk.loop(operands, count - lanes, count, False)
 
 
-cdef inline void copy_words(word* _, char* target, Py_ssize_t target_stride, const char* source,
-                            Py_ssize_t source_stride, Py_ssize_t count) noexcept nogil:
-    cdef Py_ssize_t i = 0
-    cdef word four[4]
-    if target_stride == sizeof(word):
-        # Writing four at once spares the vector load that follows most of its wait.
-        for i in range(0, count - 3, 4):
-            memcpy(&four[0], source + i * source_stride, sizeof(word))
-            memcpy(&four[1], source + (i + 1) * source_stride, sizeof(word))
-            memcpy(&four[2], source + (i + 2) * source_stride, sizeof(word))
-            memcpy(&four[3], source + (i + 3) * source_stride, sizeof(word))
-            memcpy(target + i * sizeof(word), four, sizeof(four))
-        i = count & -4
-    while i < count:
-        memcpy(target + i * target_stride, source + i * source_stride, sizeof(word))
-        i += 1
-
-
-cdef inline void copy_row(int size, char* target, Py_ssize_t target_stride, const char* source,
-                          Py_ssize_t source_stride, Py_ssize_t count) noexcept nogil:
-    if target_stride == size and source_stride == size and count >= 8:
-        memcpy(target, source, count * size)
-    elif size == 4 and target_stride == 4 and source_stride == 8:  # Known strides turn into shuffles.
-        copy_words(<uint32_t*>NULL, target, 4, source, 8, count)
-    elif size == 4:
-        copy_words(<uint32_t*>NULL, target, target_stride, source, source_stride, count)
-    elif size == 8:
-        copy_words(<uint64_t*>NULL, target, target_stride, source, source_stride, count)
-    else:
-        copy_words(<uint16_t*>NULL, target, target_stride, source, source_stride, count)
-
-
-cdef inline void convert_integers(integer* _, double* target, const char* source, Py_ssize_t stride,
-                                  Py_ssize_t count) noexcept nogil:
-    cdef integer value
-    cdef Py_ssize_t i
-    for i in range(count):
-        memcpy(&value, source + i * stride, sizeof(integer))
-        target[i] = <double>value
-
-
-cdef void convert_row(const Source* source, double* target, const char* data, Py_ssize_t count) noexcept nogil:
-    cdef Py_ssize_t stride = source.strides[0]
-    cdef Py_ssize_t i
-    if source.integer_type == cnp.NPY_BOOL:
-        for i in range(count):
-            target[i] = data[i * stride] != 0
-    elif cnp.PyTypeNum_ISSIGNED(source.integer_type):
-        if source.item_size == 8:
-            convert_integers(<int64_t*>NULL, target, data, stride, count)
-        elif source.item_size == 4:
-            convert_integers(<int32_t*>NULL, target, data, stride, count)
-        elif source.item_size == 2:
-            convert_integers(<int16_t*>NULL, target, data, stride, count)
-        else:
-            convert_integers(<int8_t*>NULL, target, data, stride, count)
-    elif source.item_size == 8:
-        convert_integers(<uint64_t*>NULL, target, data, stride, count)
-    elif source.item_size == 4:
-        convert_integers(<uint32_t*>NULL, target, data, stride, count)
-    elif source.item_size == 2:
-        convert_integers(<uint16_t*>NULL, target, data, stride, count)
-    else:
-        convert_integers(<uint8_t*>NULL, target, data, stride, count)
-
-
 cdef void gather(const Source* source, char* buffer, const char* data, Py_ssize_t rows,
                  Py_ssize_t columns) noexcept nogil:
     cdef int size = source.item_size
     cdef Py_ssize_t row
     for row in range(rows):
         if source.integer_type >= 0:
-            convert_row(source, <double*>buffer + row * columns, data + row * source.strides[1], columns)
+            convert_row(source.integer_type, size, <double*>buffer + row * columns, data + row * source.strides[1],
+                        source.strides[0], columns)
         else:
             copy_row(size, buffer + row * columns * size, size,
                      data + row * source.strides[1], source.strides[0], columns)
 
 
-cdef inline bint is_constant(const Source* source, bint several_rows) noexcept nogil:
-    return source.slot >= PARAMETER and source.strides[0] == 0 and not several_rows
+cdef inline bint is_constant(const Walk* walk, const Source* source, bint several_rows) noexcept nogil:
+    return source.slot >= walk.first_parameter and source.strides[0] == 0 and not several_rows
 
 
 cdef inline bint needs_buffer(const Walk* walk, const Source* source, bint several_rows) noexcept nogil:
     if source.integer_type >= 0 or source.strides[0] != source.item_size:
-        return not is_constant(source, several_rows)
+        return not is_constant(walk, source, several_rows)
+    if walk.operands[WHERE].storage != ABSENT and RESULT <= source.slot < RESULT + walk.results:
+        if walk.operands[source.slot].storage != walk.native:
+            return True
     return several_rows and source.strides[1] != walk.shape[0] * source.item_size
 
 
@@ -201,7 +131,7 @@ cdef void run_range(const void* job, Py_ssize_t position, Py_ssize_t end) noexce
     cdef const char* held[OPERANDS]
     cdef Py_ssize_t held_count[OPERANDS]
     cdef Py_ssize_t width = walk.shape[0], capacity = end, rest, index, row, column, rows, columns
-    cdef bint several_rows = joins_rows(walk)
+    cdef bint several_rows = joins_rows(walk), streaming = walk.streaming
     cdef char* free = <char*>((<uintptr_t>pool + CACHE_LINE - 1) & -CACHE_LINE)
     cdef int i, axis, buffered = 0
 
@@ -214,6 +144,7 @@ cdef void run_range(const void* job, Py_ssize_t position, Py_ssize_t end) noexce
         if needs_buffer(walk, &walk.sources[i], several_rows):
             buffers[i] = free
             free += capacity * 8
+            streaming &= i >= walk.results
     memcpy(operands, walk.operands, sizeof(operands))
 
     while position < end:
@@ -234,41 +165,39 @@ cdef void run_range(const void* job, Py_ssize_t position, Py_ssize_t end) noexce
         for i in range(walk.source_count):
             source = &walk.sources[i]
             operands[source.slot].data = data[i] if buffers[i] == NULL else buffers[i]
-            if is_constant(source, several_rows):
+            if is_constant(walk, source, several_rows):
                 operands[source.slot].storage = CONSTANT
                 operands[source.slot].constant = number_at(data[i], source.item_size)
-            elif i > 0 and buffers[i] != NULL and (held[i] != data[i] or held_count[i] < rows * columns):
+            elif i >= walk.results and buffers[i] != NULL and (held[i] != data[i] or held_count[i] < rows * columns):
                 gather(source, buffers[i], data[i], rows, columns)
                 held[i], held_count[i] = data[i], rows * columns
-        run_span(walk, operands, rows * columns, walk.streaming and buffers[0] == NULL)
-        if buffers[0] != NULL:
-            source = &walk.sources[0]
-            for row in range(rows):
-                copy_row(source.item_size, data[0] + row * source.strides[1], source.strides[0],
-                         buffers[0] + row * columns * source.item_size, source.item_size, columns)
+        run_span(walk, operands, rows * columns, streaming)
+        for i in range(walk.results):
+            source = &walk.sources[i]
+            for row in range(rows if buffers[i] != NULL else 0):
+                scatter_row(source.item_size, data[i] + row * source.strides[1], source.strides[0],
+                            buffers[i] + row * columns * source.item_size, flags_from(operands, row * columns), columns)
         position += rows * columns
-    if walk.streaming:
-        fence(SEQUENTIAL)
+    if streaming:
+        store_fence()
 
 
 cdef bint is_one_span(const Walk* walk, Py_ssize_t size) noexcept nogil:
     cdef int i
     for i in range(walk.source_count):
-        if walk.sources[i].integer_type >= 0 or walk.sources[i].strides[0] != walk.sources[i].item_size:
+        if walk.sources[i].strides[0] == 0 or needs_buffer(walk, &walk.sources[i], False):
             return False
     return walk.shape[0] == size
 
 
-cdef void run_walk(Walk* walk, Py_ssize_t size) noexcept:
-    cdef int i
+cdef int run_walk(Walk* walk, Py_ssize_t size) except -1:
+    cdef int i, result
     walk.in_place = False
-    for i in range(1, walk.source_count):
-        walk.in_place |= walk.operands[walk.sources[i].slot].data == walk.operands[OUT].data
+    for result in range(RESULT, RESULT + walk.results):
+        for i in range(walk.results, walk.source_count):
+            walk.in_place |= walk.operands[walk.sources[i].slot].data == walk.operands[result].data
     walk.streaming = not walk.in_place and size * walk.sources[0].item_size >= STREAM_FROM_BYTES
-    if size >= FEWEST_WITHOUT_GIL:
-        with nogil:
-            parallel_for(run_range, walk, size, GRAIN, size)
-    elif is_one_span(walk, size):
+    if size < GRAIN and is_one_span(walk, size):
         run_span(walk, walk.operands, size, False)
-    else:
-        run_range(walk, 0, size)
+        return 0
+    return parallel_for(run_range, walk, size, GRAIN, size)

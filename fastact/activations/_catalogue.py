@@ -4,11 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-import numpy as np
-
-from fastact._containers import unwrap
+from fastact._frontend.containers.binding import bound_value
 from fastact.activations import _exponentials, _piecewise, _self_gated, _sigmoids, _soft_rectifiers
-from fastact.activations._activation import Activation, check_parameters
+from fastact.activations._activation import Activation
 
 _FAMILIES = (_piecewise, _sigmoids, _exponentials, _soft_rectifiers, _self_gated)
 _ACTIVATIONS = [Activation(definition, {}) for family in _FAMILIES for definition in family.DEFINITIONS]
@@ -35,10 +33,11 @@ def get(name: str | Activation, **parameters: Any) -> Activation:
     if not parameters:
         return activation
     definition = activation._definition
-    known = {parameter.name: parameter for parameter in definition.parameters}
-    bound = check_parameters(definition, definition.name, parameters, known, activation.parameters)
-    for key, value in bound.items():
-        if np.ndim(value):  # A private copy, so that the checks stay true.
-            bound[key] = unwrap(key, value).copy()
-            bound[key].flags.writeable = False
-    return Activation(definition, activation._bound | bound)
+    known = {parameter.name: parameter.operand for parameter in definition.parameters}
+    for key in parameters.keys() - known.keys():
+        raise TypeError(f"{definition.name} has no parameter {key!r}; it has {', '.join(known) or 'none'}")
+    bound = {key: bound_value(known[key], value) for key, value in parameters.items()}
+    activation = Activation(definition, activation._bound | bound)
+    if definition.check:
+        definition.check(*definition.shaping(activation.parameters))
+    return activation

@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastact._arguments import as_array, check_choice, is_masked, pieces
-from fastact._containers import library_of
+from fastact._frontend.operands import FINITE, Operand, Rule, choice, parameter
 
 
 class Properties(NamedTuple):
@@ -30,37 +29,19 @@ def shape(low: Any, high: Any, *, monotonic: Any = True, odd: Any = False, smoot
     return Properties((float(np.min(low)) + 0.0, float(np.max(high)) + 0.0), *flags)
 
 
-class Rule(NamedTuple):
-    wording: str
-    holds: Callable[[Any], Any]
-
-
-FINITE = Rule("finite", np.isfinite)
-NOT_NAN = Rule("a number", lambda value: value == value)
-NONZERO = Rule("finite and not zero", lambda value: np.isfinite(value) & (value != 0))
-NONNEGATIVE = Rule("finite and not negative", lambda value: np.isfinite(value) & (value >= 0))
-
-
 class Parameter(NamedTuple):
     name: str
     default: Any
-    rule: Rule = FINITE
+    rules: tuple[Rule, ...] = (FINITE,)
     choices: tuple[Any, ...] = ()
     """If given, the parameter picks a formula, and the kernel does not see it."""
     slope_only: bool = False
+    is_threshold: bool = False
 
-    def checked(self, value: Any) -> Any:
-        """A choice, a float, an array or a container."""
-        if self.choices:
-            check_choice(self.name, value, self.choices)
-            return value
-        array = as_array(self.name, value)
-        for piece in pieces(value.compressed() if is_masked(value) else array):
-            if np.count_nonzero(valid := self.rule.holds(piece)) < piece.size:
-                raise ValueError(f"{self.name} must be {self.rule.wording}, not {piece[~valid].flat[0]}")
-        if array.ndim == 0:
-            return float(array) + 0.0
-        return value if library_of(value) or is_masked(value) else array
+    @property
+    def operand(self) -> Operand:
+        operand = choice(*self.choices) if self.choices else parameter(*self.rules, is_threshold=self.is_threshold)
+        return operand._replace(name=self.name)
 
 
 class Definition(NamedTuple):
@@ -80,8 +61,44 @@ class Definition(NamedTuple):
 
     def shaping(self, values: Mapping[str, Any]) -> list[Any]:
         """The parameters that the function's values depend on."""
-        chosen = (values[parameter.name] for parameter in self.parameters if not parameter.slope_only)
-        return [np.asarray(value) if library_of(value) else value for value in chosen]
+        return [values[parameter.name] for parameter in self.parameters if not parameter.slope_only]
+
+    def properties_with(self, values: Mapping[str, Any]) -> Properties:
+        if isinstance(self.properties, Properties):
+            return self.properties
+        shaping = [
+            value if isinstance(value, str | bool) else np.asarray(value, float) for value in self.shaping(values)
+        ]
+        with np.errstate(all="ignore"):
+            return self.properties(*shaping)
+
+    def kernel(self, part: str, values: Mapping[str, Any]) -> str:
+        """For the value (""), the "derivative" or the "backward" pass, with these checked operands."""
+        if self.check:
+            self.check(*self.shaping(values))
+        name = self.formula(*self.shaping(values)) if self.formula else self.name
+        if part != "backward":
+            return name + "_slope" if part else name
+        if (values["x"] is None) == (values.get("y") is None):
+            raise TypeError(
+                f"{self.name}.backward takes dy and then one of x= (the input) and y= (the output), by name"
+            )
+        if values["x"] is not None:
+            return name + "_slope"
+        self._check_invertible(values)
+        return name + "_slope_from_y"
+
+    def _check_invertible(self, values: Mapping[str, Any]) -> None:
+        needs_x = f"{self.name}.backward needs x="
+        if isinstance(self.from_y, Rule):
+            first = self.parameters[0].name
+            value = values[first]  # The rule is a lower bound.
+            if not self.from_y.holds(value if isinstance(value, float) else float(value.min()) if value.size else 1.0):
+                raise ValueError(f"{needs_x}: the slope follows from y only if {first} is {self.from_y.wording}")
+        elif not self.from_y and self.properties_with(values).monotonic:
+            raise TypeError(f"{needs_x}: {self.name} has no formula for its slope from y")
+        elif not self.from_y:
+            raise TypeError(f"{needs_x}: {self.name} is not monotonic, so its slope does not follow from y")
 
 
 def usually(default: float, quick: str, general: str) -> Callable[[Any], str]:

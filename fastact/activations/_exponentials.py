@@ -4,7 +4,8 @@ from math import inf
 
 import numpy as np
 
-from fastact.activations._definition import NONZERO, Definition, Parameter, Rule, shape, usually
+from fastact._frontend.operands import FINITE, NONZERO, NOT_HUGE, NOT_TINY, Rule
+from fastact.activations._definition import Definition, Parameter, shape, usually
 
 DEFINITIONS = (
     Definition("exponential", "exp(x).", shape(0, inf), from_y=True),
@@ -12,8 +13,8 @@ DEFINITIONS = (
         "elu",
         "x if x > 0, else alpha * (exp(x) - 1) (Clevert et al., 2015). The slope at 0 is alpha.",
         lambda alpha: shape(np.minimum(-alpha, 0), inf, monotonic=alpha >= 0, smooth=alpha == 1),
-        (Parameter("alpha", 1.0),),
-        from_y=Rule("positive", lambda alpha: alpha > 0),
+        (Parameter("alpha", 1.0, (FINITE, NOT_HUGE)),),
+        from_y=Rule("positive", 0.0, has_zero=False),
     ),
     Definition(
         "selu",
@@ -25,7 +26,7 @@ DEFINITIONS = (
         "celu",
         "x if x > 0, else alpha * (exp(x / alpha) - 1) (Barron, 2017).",
         lambda alpha: shape(np.where(alpha > 0, -alpha, -inf), inf),
-        (Parameter("alpha", 1.0, NONZERO),),
+        (Parameter("alpha", 1.0, (NONZERO, NOT_TINY, NOT_HUGE)),),
         formula=usually(1.0, "elu", "celu"),
     ),
 )

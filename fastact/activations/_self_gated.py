@@ -7,8 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from fastact._frontend.operands import FINITE, NOT_HUGE, NOT_TINY
 from fastact.activations._definition import Definition, Parameter, Properties, shape, usually
 
+APPROXIMATE = Parameter("approximate", False, choices=(False, True, "none", "tanh"))
 _SILU_LOW = -0.278465
 _GELUS = {"gelu": shape(-0.169972, inf, monotonic=False), "gelu_tanh": shape(-0.170041, inf, monotonic=False)}
 
@@ -18,7 +20,7 @@ def _swish_properties(beta: Any) -> Properties:
     return shape(low, high, monotonic=beta == 0, odd=beta == 0)
 
 
-def _gelu_formula(approximate: bool | str) -> str:
+def gelu_formula(approximate: bool | str) -> str:
     return "gelu_tanh" if approximate in (True, "tanh") else "gelu"
 
 
@@ -28,16 +30,16 @@ DEFINITIONS = (
         "swish",
         "x * sigmoid(beta * x) (Ramachandran et al., 2017).",
         _swish_properties,
-        (Parameter("beta", 1.0),),
+        (Parameter("beta", 1.0, (FINITE, NOT_TINY, NOT_HUGE)),),
         formula=usually(1.0, "silu", "swish"),
     ),
     Definition(
         "gelu",
         "x * Phi(x), where Phi is the normal distribution function (Hendrycks and Gimpel, 2016).\n\n"
         'approximate=True or "tanh" gives gelu_tanh.',
-        lambda approximate: _GELUS[_gelu_formula(approximate)],
-        (Parameter("approximate", False, choices=(False, True, "none", "tanh")),),
-        formula=_gelu_formula,
+        lambda approximate: _GELUS[gelu_formula(approximate)],
+        (APPROXIMATE,),
+        formula=gelu_formula,
     ),
     Definition(
         "gelu_tanh",

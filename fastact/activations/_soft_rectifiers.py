@@ -4,14 +4,15 @@ from math import inf
 
 import numpy as np
 
-from fastact.activations._definition import NONNEGATIVE, NONZERO, Definition, Parameter, shape, usually
+from fastact._frontend.operands import NONNEGATIVE, NONZERO, NOT_HUGE, NOT_TINY
+from fastact.activations._definition import Definition, Parameter, shape, usually
 
 DEFINITIONS = (
     Definition(
         "softplus",
         "log(1 + exp(beta * x)) / beta, with no switch to the identity for large x.",
         lambda beta: shape(np.where(beta > 0, 0, -inf), np.where(beta > 0, inf, 0)),
-        (Parameter("beta", 1.0, NONZERO),),
+        (Parameter("beta", 1.0, (NONZERO, NOT_TINY, NOT_HUGE)),),
         formula=usually(1.0, "standard_softplus", "softplus"),
         from_y=True,
     ),
@@ -20,6 +21,6 @@ DEFINITIONS = (
         "squareplus",
         "(x + sqrt(x**2 + b)) / 2 (Barron, 2021).",
         lambda b: shape(0, inf, smooth=b > 0),
-        (Parameter("b", 4.0, NONNEGATIVE),),
+        (Parameter("b", 4.0, (NONNEGATIVE, NOT_TINY, NOT_HUGE)),),
     ),
 )

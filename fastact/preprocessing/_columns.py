@@ -6,33 +6,32 @@ from typing import Any
 
 import numpy as np
 
-from fastact import _containers
-from fastact._arguments import FLOAT64, Array, as_floats, check_axes
-from fastact._settings import backend
+from fastact._backends.selection import backend
+from fastact._frontend.containers.labels import Labels
+from fastact._frontend.dtypes import FLOAT64, Array, Context
 
 Axis = int | tuple[int, ...] | None
 
 
 class Columns:
-    def __init__(self, x: Any, axis: Axis, name: str = "x") -> None:
-        self.original, self.name = x, name
-        self.values = as_floats(_containers.unwrap(name, x))
-        self.axes = check_axes(axis, self.values.ndim)
-        self.kept = [a for a in range(self.values.ndim) if a not in self.axes]
+    def __init__(self, context: Context, values: Array, axes: Any, name: str = "x") -> None:
+        self.values, self.dtype, self.axes, self.name = values, context.dtype, axes, name
+        self.kept = [a for a in range(values.ndim) if a not in axes]
         #: The shape of a statistic.
-        self.shape = tuple(1 if a in self.axes else size for a, size in enumerate(self.values.shape))
-
-    def labels(self) -> Any:
-        return _containers.axis_labels(self.original, self.kept[-1]) if self.kept else None
+        self.shape = tuple(1 if a in axes else size for a, size in enumerate(values.shape))
+        self.labels = tuple(context.labels[axis] if context.labels else Labels() for axis in self.kept)
 
     def first(self, flagged: Array) -> str:
         """Names the first column that `flagged`, a statistic, marks."""
         if not self.kept:
             return self.name
         position = np.unravel_index(np.argmax(flagged), self.shape)
-        place, labels = [int(position[axis]) for axis in self.kept], self.labels()
-        name = tuple(place) if len(place) > 1 else place[0] if labels is None else labels.tolist()[place[0]]
-        return f"{'row' if self.axes == (1,) and self.kept == [0] else 'column'} {name!r} of {self.name}"
+        place = [int(position[axis]) for axis in self.kept]
+        names = [
+            i if labels.index is None else labels.as_list()[i] for i, labels in zip(place, self.labels, strict=True)
+        ]
+        kind = "row" if self.axes == (1,) and self.kept == [0] else "column"
+        return f"{kind} {tuple(names) if len(names) > 1 else names[0]!r} of {self.name}"
 
     def finite_statistics(self, name: str) -> Array:
         """The planes of "extent" or "moments", which start with the lows and the highs."""
@@ -43,5 +42,11 @@ class Columns:
 
 
 def statistics(name: str, values: Array, axes: tuple[int, ...]) -> Array:
-    planes: Array = backend().reduce(name, values, axes, dtype=FLOAT64, working=FLOAT64)
+    planes: Array = backend.reduce_lines(name, values, axes, FLOAT64, True)
     return planes
+
+
+def rounding_noise(size: Array) -> Array:
+    """Values of this size that differ by no more than this differ only by rounding."""
+    noise: Array = 8 * np.spacing(np.abs(size) / 2)  # 4 ULP. The largest number has no spacing.
+    return noise

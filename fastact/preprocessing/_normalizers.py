@@ -8,9 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastact._arguments import Array, as_array, broadcast_to, check_number, check_out
-from fastact._containers import check_paired, rewrap, unwrap
-from fastact.preprocessing._columns import Axis, Columns
+from fastact._frontend.checks import as_array, check_number
+from fastact._frontend.dtypes import Array, Context
+from fastact._frontend.function import function
+from fastact._frontend.operands import FINITE, Values, leader, parameter
+from fastact.preprocessing._columns import Axis, Columns, rounding_noise
 from fastact.preprocessing._scaler import Scaler
 
 Measure = Callable[[Columns], dict[str, Any]]
@@ -20,6 +22,12 @@ def _unit(low: Array, high: Array) -> Any:
     """Below 1 only where a difference could overflow."""
     huge = np.maximum(high, -low) > 2.0**1021
     return np.where(huge, 0.25, 1.0) if huge.any() else 1.0
+
+
+def _or_constant(spread: Array, low: Array, high: Array, unit: Any) -> Array:
+    """A constant column has the scale 1. One that varies by rounding alone has at least its size, to hide that."""
+    size = np.maximum(high, -low)
+    return np.where(high - low > rounding_noise(size), spread, np.where(low < high, np.maximum(size, 1), 1) * unit)
 
 
 def _range(feature_range: Any) -> Measure:
@@ -33,7 +41,10 @@ def _range(feature_range: Any) -> Measure:
     def measure(columns: Columns) -> dict[str, Any]:
         low, high = columns.finite_statistics("extent")
         unit = _unit(low, high)
-        center, spread = np.where(low <= high, low * unit, np.nan), np.where(low < high, high * unit - low * unit, unit)
+        center, spread = (
+            np.where(low <= high, low * unit, np.nan),
+            _or_constant(high * unit - low * unit, low, high, unit),
+        )
         return {"unit": unit, "center": center, "spread": spread, "low": ends[0], "high": ends[1]}
 
     return measure
@@ -47,48 +58,52 @@ def _moments(ddof: Any) -> Measure:
     @np.errstate(all="ignore")
     def measure(columns: Columns) -> dict[str, Any]:
         low, high, count, mean, deviation, residual = columns.finite_statistics("moments")
-        if (too_few := (low < high) & (count <= lost)).any():
+        if (too_few := (high - low > rounding_noise(np.maximum(high, -low))) & (count <= lost)).any():
             raise ValueError(f"ddof={ddof} leaves no degrees of freedom in {columns.first(too_few)}")
         unit = _unit(low, high)
-        spread = np.where(deviation > 0, deviation * unit * np.sqrt(count / (count - lost)), unit)
+        spread = _or_constant(deviation * unit * np.sqrt(count / (count - lost)), low, high, unit)
         matters = (np.abs(residual) > deviation * 2.0**-52).any()
         return {"unit": unit, "center": mean * unit, "spread": spread, "residual": residual * unit if matters else 0.0}
 
     return measure
 
 
-def _offset(offset: Any) -> Measure:
-    offsets = unwrap("offset", offset).astype(float)
-    if not np.isfinite(offsets).all():
-        raise ValueError(f"offset must be finite, not {offset!r}")
-
-    def measure(columns: Columns) -> dict[str, Any]:
-        check_paired("offset", offset, -1, "x", columns.original, -1)
-        return {"offset": broadcast_to("offset", offsets, columns.shape) if offsets.ndim else offsets}
-
-    return measure
-
-
-def _fit(method: str, columns: Columns, measure: Measure) -> Scaler:
-    if not columns.values.size:
-        raise ValueError(f"x is empty, with shape {columns.values.shape}, so there is nothing to fit")
-    scaler = Scaler(method, columns.axes, columns.shape, columns.labels(), **measure(columns))
+def _fitted(context: Context, x: Values, axis: Any, method: str, measure: Measure) -> Scaler:
+    if not x.size:
+        raise ValueError(f"x is empty, with shape {x.shape}, so there is nothing to fit")
+    columns = Columns(context, x, axis)
+    scaler = Scaler(method, columns.axes, columns.shape, columns.labels, **measure(columns))
     if method == "log":
-        scaler._check_domain(columns)
+        scaler._check_domain(context, x)
     return scaler
 
 
-def _normalize(method: str, columns: Columns, measure: Measure, out: Any) -> Any:
-    if out is not None:
-        check_out(out, columns.values.shape)
-    if columns.values.size:
-        return _fit(method, columns, measure)._apply(columns, out)
-    return rewrap(columns.original, columns.values.copy()) if out is None else out
+def _normalized(context: Context, x: Values, axis: Any, method: str, measure: Measure, out: Array | None = None) -> Any:
+    if not x.size:
+        return np.empty(x.shape, context.dtype) if out is None else out
+    return _fitted(context, x, axis, method, measure)._apply(x, context.dtype, out)
 
 
-def _by_last_axis(x: Any) -> Columns:
-    ndim = Columns(x, None).values.ndim if not hasattr(x, "ndim") else x.ndim
-    return Columns(x, tuple(range(ndim - 1)) if ndim > 1 else None)
+def _by_last_axis(x: Array, offset: Any) -> tuple[tuple[int, ...], str, Measure]:
+    def measure(columns: Columns) -> dict[str, Any]:
+        return {"offset": np.broadcast_to(offset, columns.shape) if np.ndim(offset) else offset}
+
+    return tuple(range(x.ndim - 1 if x.ndim > 1 else x.ndim)), "log", measure
+
+
+_DECLARED: dict[str, Any] = {"x": leader(), "module": __name__, "needs_labels": True}
+_fit = function("_fit", **_DECLARED)(_fitted)
+_normalize = function("_normalize", **_DECLARED)(_normalized)
+
+
+@function("_fit_log", offset=parameter(FINITE, axes="columns"), **_DECLARED)
+def _fit_log(context: Context, x: Values, offset: Values) -> Any:
+    return _fitted(context, x, *_by_last_axis(x, offset))
+
+
+@function("_log", offset=parameter(FINITE, axes="columns"), **_DECLARED)
+def _log(context: Context, x: Values, offset: Values, out: Array | None = None) -> Any:
+    return _normalized(context, x, *_by_last_axis(x, offset), out)
 
 
 class _MinMax:
@@ -97,44 +112,44 @@ class _MinMax:
     def __call__(
         self, x: ArrayLike, axis: Axis = 0, feature_range: tuple[float, float] = (0, 1), *, out: Array | None = None
     ) -> Any:
-        return _normalize("minmax", Columns(x, axis), _range(feature_range), out)
+        return _normalize(x, axis, "minmax", _range(feature_range), out)
 
     def fit(self, x: ArrayLike, axis: Axis = 0, feature_range: tuple[float, float] = (0, 1)) -> Scaler:
         """A scaler with the extent of x's columns."""
-        return _fit("minmax", Columns(x, axis), _range(feature_range))
+        return _fit(x, axis, "minmax", _range(feature_range))
 
 
 class _ZScore:
     """(x - mean) / standard deviation, for each column. A constant column gives 0."""
 
     def __call__(self, x: ArrayLike, axis: Axis = 0, ddof: float = 0, *, out: Array | None = None) -> Any:
-        return _normalize("zscore", Columns(x, axis), _moments(ddof), out)
+        return _normalize(x, axis, "zscore", _moments(ddof), out)
 
     def fit(self, x: ArrayLike, axis: Axis = 0, ddof: float = 0) -> Scaler:
         """A scaler with the means and deviations of x's columns."""
-        return _fit("zscore", Columns(x, axis), _moments(ddof))
+        return _fit(x, axis, "zscore", _moments(ddof))
 
 
 class _Sigmoidal:
     """tanh(zscore / 2): nearly linear around the mean, and within [-1, 1] however far an outlier lies."""
 
     def __call__(self, x: ArrayLike, axis: Axis = 0, *, out: Array | None = None) -> Any:
-        return _normalize("sigmoidal", Columns(x, axis), _moments(0), out)
+        return _normalize(x, axis, "sigmoidal", _moments(0), out)
 
     def fit(self, x: ArrayLike, axis: Axis = 0) -> Scaler:
         """A scaler with the means and deviations of x's columns."""
-        return _fit("sigmoidal", Columns(x, axis), _moments(0))
+        return _fit(x, axis, "sigmoidal", _moments(0))
 
 
 class _Log:
     """log(x + offset), without rounding the sum: at offset 1 it is log1p. The offset may be one for each column."""
 
     def __call__(self, x: ArrayLike, offset: ArrayLike = 0.0, *, out: Array | None = None) -> Any:
-        return _normalize("log", _by_last_axis(x), _offset(offset), out)
+        return _log(x, offset, out)
 
     def fit(self, x: ArrayLike, offset: ArrayLike = 0.0) -> Scaler:
         """A scaler that remembers the offset and x's columns."""
-        return _fit("log", _by_last_axis(x), _offset(offset))
+        return _fit_log(x, offset)
 
 
 minmax, zscore, sigmoidal, log = _MinMax(), _ZScore(), _Sigmoidal(), _Log()

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
-from functools import partial
+from functools import cache, partial
 from types import MappingProxyType
 from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastact import _containers
-from fastact._arguments import Array, as_array, check_out, float_dtype
-from fastact._elementwise import compute
-from fastact._stored import FORMAT, load_scaler
+from fastact._backends.selection import backend
+from fastact._frontend.containers.labels import Labels, is_named
+from fastact._frontend.dtypes import Array, Context, DType
+from fastact._frontend.function import function
+from fastact._frontend.operands import Values, leader
 from fastact.preprocessing._columns import Columns
 
 _STANDARD = ("unit", "center", "spread", "residual")
@@ -26,99 +28,122 @@ _METHODS = {
 }
 
 
-def _frozen(value: Any, dtype: Any) -> Array:
-    array = np.array(value, dtype)
+def _frozen(value: Any) -> Array:
+    array = np.array(value, float, order="C")
     array.flags.writeable = False
     return array
-
-
-def _same_labels(ours: list[Any], theirs: list[Any]) -> bool:
-    return all(a is b or a == b or (a != a and b != b) for a, b in zip(ours, theirs, strict=True))
 
 
 class Scaler:
     """Applies training statistics to new data with the same columns. Made by a normaliser's `fit`; immutable."""
 
-    __slots__ = ("axes", "labels", "method", "shape", "statistics")
+    __slots__ = ("_by_ndim", "_kept", "_labels", "axes", "method", "shape", "statistics")
     method: str
     axes: tuple[int, ...]
     shape: tuple[int, ...]
-    labels: Array | None
     statistics: Mapping[str, Array]
+    _labels: tuple[Labels, ...]
+    _kept: tuple[int, ...]
+    _by_ndim: dict[int, tuple[list[int], dict[str, Any]]]
 
-    def __init__(self, method: str, axes: Sequence[int], shape: Sequence[int], labels: Any, **statistics: Any) -> None:
+    def __init__(
+        self, method: str, axes: Sequence[int], shape: Sequence[int], labels: Sequence[Labels], **statistics: Any
+    ) -> None:
         assign = partial(object.__setattr__, self)
         assign("method", method)
         assign("axes", tuple(map(int, axes)))
         assign("shape", tuple(map(int, shape)))
-        assign("labels", None if labels is None else _frozen(labels, object))
-        assign("statistics", MappingProxyType({name: _frozen(statistics[name], float) for name in _METHODS[method][2]}))
+        assign("statistics", MappingProxyType({name: _frozen(statistics[name]) for name in _METHODS[method][2]}))
+        assign("_labels", tuple(one.remembered() for one in labels))
+        kept = [axis for axis in range(len(shape)) if axis not in self.axes]
+        assign("_kept", tuple(self.shape[axis] for axis in kept))
+        # For many samples, and for one, whose sample axes are left out: the axes that are kept, and the statistics.
+        layouts = {self.shape: kept, self._kept: list(range(len(kept)))}
+        assign("_by_ndim", {len(shape): (axes, self._shaped(shape)) for shape, axes in layouts.items()})
+
+    def _shaped(self, shape: tuple[int, ...]) -> dict[str, Any]:
+        return {name: value.reshape(shape) if value.ndim else float(value) for name, value in self.statistics.items()}
+
+    @property
+    def labels(self) -> Array | None:
+        """The labels of the columns that it was fitted on, if they had any."""
+        return self._labels[-1].index if self._labels else None
 
     def __call__(self, x: ArrayLike, *, out: Array | None = None) -> Any:
         """x, normalised with the training statistics. NaN stays in place."""
-        if out is None and _containers.is_lazy(x):
-            return self._lazily(self, x, "x")
-        columns = self._columns(x, "x")
-        if columns.values.size:
-            self._check_domain(columns)
-        return self._apply(columns, out)
+        return _scale(x, self, out)
 
     def inverse(self, z: ArrayLike, *, out: Array | None = None) -> Any:
-        """The data that this scaler maps to z."""
-        if out is None and _containers.is_lazy(z):
-            return self._lazily(self.inverse, z, "z")
-        return self._apply(self._columns(z, "z"), out, inverse=True)
+        """The data that this scaler maps to z. For `sigmoidal`, -1 and 1 give the nearest values that map there."""
+        return _unscale(z, self, out)
 
-    def _axes_in(self, x: Any, name: str) -> tuple[int, ...]:
-        """The sample axes of x, which for one sample may be left out. Refuses other columns."""
-        shape, kept = np.shape(x), tuple(size for axis, size in enumerate(self.shape) if axis not in self.axes)
-        axes = () if shape == kept else self.axes
-        if shape != kept and (len(shape) != len(self.shape) or tuple(np.delete(shape, axes)) != kept):
+    def _layout_of(self, shape: tuple[int, ...], name: str) -> tuple[list[int], dict[str, Any]]:
+        """Refuses other columns."""
+        layout = self._by_ndim.get(len(shape))
+        if layout is None or (shape != self._kept and tuple([shape[axis] for axis in layout[0]]) != self._kept):
             wanted = ", ".join("any" if axis in self.axes else str(size) for axis, size in enumerate(self.shape))
             raise ValueError(f"{name} has shape {shape}, but the scaler was fitted on columns of shape ({wanted})")
-        if self.labels is not None:
-            labels = _containers.axis_labels(x, max(axis for axis in range(len(shape)) if axis not in axes))
-            if labels is not None and not _same_labels(labels.tolist(), self.labels.tolist()):
-                raise ValueError(
-                    f"{name} has the columns {labels.tolist()}, but the scaler was fitted on {self.labels.tolist()}"
-                )
-        return axes
+        return layout
 
-    def _columns(self, x: Any, name: str) -> Columns:
-        x = x if hasattr(x, "shape") else as_array(name, x)
-        return Columns(x, self._axes_in(x, name), name)
-
-    def _lazily(self, function: Any, x: Any, name: str) -> Any:
-        axes = self._axes_in(x, name)
-        dtype = float_dtype(as_array(name, np.empty(0, x.dtype)))
-        return _containers.map_lazily(function, [axis for axis in range(x.ndim) if axis not in axes], dtype, x)
-
-    def _check_domain(self, columns: Columns) -> None:
+    def _check_domain(self, context: Context, x: Array) -> None:
+        kept, statistics = self._layout_of(x.shape, "x")
+        columns = Columns(context, x, tuple(axis for axis in range(x.ndim) if axis not in kept))
         lowest = columns.finite_statistics("extent")[0]
-        if self.method == "log" and (invalid := lowest <= -self._parameters(columns)[0]).any():
+        if self.method == "log" and (invalid := lowest <= -statistics["offset"]).any():
             raise ValueError(
                 f"{columns.first(invalid)} reaches {lowest[invalid].flat[0]}, where x + offset is not positive; "
                 "raise the offset"
             )
 
-    def _parameters(self, columns: Columns) -> list[Array]:
-        return [value.reshape(columns.shape) if value.ndim else value for value in self.statistics.values()]
-
-    def _apply(self, columns: Columns, out: Any, *, inverse: bool = False) -> Any:
-        values = columns.values
-        target = None if out is None else check_out(out, values.shape)
-        formula = _METHODS[self.method][1] if inverse else _METHODS[self.method][0]
-        result = compute(formula, [values], self._parameters(columns), target, values.dtype, double=True)
-        return _containers.rewrap(columns.original, result) if out is None else out
+    def _apply(self, x: Array, dtype: DType, out: Array | None) -> Any:
+        operands = {"x": x, "out": out, **self._layout_of(x.shape, "x")[1]}
+        return backend.elementwise(_METHODS[self.method][0], operands, dtype, True)
 
     def __setattr__(self, name: str, value: object = None) -> NoReturn:
         raise AttributeError("a Scaler is immutable; fit a new one")
 
     __delattr__ = __setattr__
 
-    def __reduce__(self) -> Any:
-        layout = {"axes": np.array(self.axes, int), "shape": np.array(self.shape, int), "labels": self.labels}
-        return load_scaler, ({"version": FORMAT, "method": self.method, **layout, **self.statistics},)
-
     def __repr__(self) -> str:
-        return f"<fastact {self.method} scaler for {int(np.prod(self.shape))} columns>"
+        return f"<fastact {self.method} scaler for {math.prod(self.shape)} columns>"
+
+
+def _kept_axes(name: str, values: dict[str, Any]) -> tuple[int, ...]:
+    return tuple(values["scaler"]._layout_of(values[name].shape, name)[0])
+
+
+def _check_labels(name: str, values: dict[str, Any], axes: tuple[Labels, ...]) -> None:
+    for axis, fitted in zip(_kept_axes(name, values), values["scaler"]._labels, strict=True):
+        given = axes[axis]
+        if given.has_other_dim(fitted) and is_named(given.dim) and is_named(fitted.dim):
+            raise ValueError(f"{name} has the dim {given.dim!r} where the scaler was fitted on {fitted.dim!r}")
+        if given.has_other_index(fitted):
+            raise ValueError(
+                f"{name} has the columns {given.as_list()}, but the scaler was fitted on {fitted.as_list()}"
+            )
+
+
+def _declared(name: str) -> dict[str, Any]:
+    hooks = {"whole_axes": partial(_kept_axes, name), "check_labels": partial(_check_labels, name)}
+    return {name: leader(), "module": __name__, "needs_labels": True, **hooks}
+
+
+@function("_scale", **_declared("x"))
+def _scale(context: Context, x: Values, scaler: Scaler, out: Array | None = None) -> Any:
+    if (backend.may_hold_infinity(x) or scaler.method == "log") and x.size:
+        scaler._check_domain(context, x)
+    return scaler._apply(x, context.dtype, out)
+
+
+@cache
+def _saturation(dtype: DType) -> dict[str, float]:
+    """The score from which tanh(score / 2) rounds to 1 in this type, and the type's limits."""
+    one, two, infinity = np.array([1, 2, np.inf], dtype)
+    epsilon = float(np.nextafter(one, two)) - 1
+    return {"reach": math.log(8 / epsilon), "epsilon": epsilon, "largest": float(np.nextafter(infinity, one))}
+
+
+@function("_unscale", **_declared("z"))
+def _unscale(context: Context, z: Values, scaler: Scaler, out: Array | None = None) -> Any:
+    operands = {"x": z, "out": out, **scaler._layout_of(z.shape, "z")[1], **_saturation(context.dtype)}
+    return backend.elementwise(_METHODS[scaler.method][1], operands, context.dtype, True)

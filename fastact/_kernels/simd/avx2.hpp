@@ -43,6 +43,7 @@ using D = __m256d;
     PRIMITIVE R at_least(R v, R bound) { return _mm256_max_##s(bound, v); }                       \
     PRIMITIVE R at_most(R v, R bound) { return _mm256_min_##s(bound, v); }                        \
     FASTACT_MASKS(R, s)                                                                           \
+    template <class M> PRIMITIVE void store_where(T* p, R v, M m) { _mm256_maskstore_##s(p, bit_cast<__m256i>(m), v); } \
     PRIMITIVE R bit_and(R a, R b) { return _mm256_and_##s(a, b); }                                \
     PRIMITIVE R bit_xor(R a, R b) { return _mm256_xor_##s(a, b); }                                \
     PRIMITIVE __m256i bits(R v) { return _mm256_cast##s##_si256(v); }                             \

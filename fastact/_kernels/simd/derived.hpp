@@ -91,6 +91,11 @@ PRIMITIVE void store_first(real* p, Register v, int count) {
     store(padded, v);
     copy_from_padded(p, padded, count * sizeof(real));
 }
+template <class M> PRIMITIVE void store_where(real* p, Register v, M mask) {
+    real lanes[WIDTH], chosen[WIDTH], unused;
+    store(lanes, v), store(chosen, select(mask, splat(real(1)), splat(real(0))));
+    for (int i = 0; i < WIDTH; i++) std::memcpy(chosen[i] != 0 ? p + i : &unused, lanes + i, sizeof(real));
+}
 #endif
 
 }  // namespace native

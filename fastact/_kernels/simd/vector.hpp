@@ -85,6 +85,7 @@ PRIMITIVE Vector by_precision(double single, double twice) { return SINGLE ? sin
 
 PRIMITIVE Vector load(const void* p) MAP(Vector, load((const real*)p + i * WIDTH))
 PRIMITIVE void store(void* p, In v) { EACH(native::store((real*)p + i * WIDTH, v.r[i])) }
+PRIMITIVE void store_where(void* p, In v, const Mask& m) { EACH(native::store_where((real*)p + i * WIDTH, v.r[i], m.r[i])) }
 PRIMITIVE void stream(void* p, In v) { EACH(native::stream((real*)p + i * WIDTH, v.r[i])) }
 
 PRIMITIVE void prefetch(const char* p, std::ptrdiff_t ahead, int bytes) {

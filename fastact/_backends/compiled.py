@@ -1,0 +1,24 @@
+"""The compiled backends. The fallback documents what each function does."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from fastact._backends import fallback
+from fastact._runtime import rbf as _rbf
+from fastact._runtime.elementwise import elementwise
+from fastact._runtime.lines import may_hold_infinity, reduce_lines, transform_lines
+from fastact._runtime.memory import empty
+
+__all__ = ["elementwise", "empty", "may_hold_infinity", "rbf", "rbf_backward", "reduce_lines", "transform_lines"]
+
+
+def rbf(profile: str, x: Any, centers: Any, spreads: Any, dtype: Any) -> Any:
+    """Extreme or infinite values go to the fallback, which scales before it squares."""
+    result = _rbf.forward(profile, x, centers, spreads, dtype) if x.size and centers.size else None
+    return fallback.rbf(profile, x, centers, spreads, dtype) if result is None else result
+
+
+def rbf_backward(profile: str, x: Any, centers: Any, spreads: Any, dy: Any) -> Any:
+    gradients = _rbf.backward(profile, x, centers, spreads, dy) if x.size and centers.size else None
+    return gradients or fallback.rbf_backward(profile, x, centers, spreads, dy)

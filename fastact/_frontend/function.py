@@ -1,0 +1,138 @@
+"""The callable that a declaration makes, and the decorators that declare one."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec
+
+from fastact._backends.selection import COMPILED
+from fastact._frontend.containers.kinds import is_container
+from fastact._frontend.containers.route import call_on_containers
+from fastact._frontend.dtypes import Context
+from fastact._frontend.operands import REQUIRED, USUAL, Axes, Declaration, Formula, Operand, Role
+from fastact._frontend.plain import check_call, run_checked
+
+P = ParamSpec("P")
+Q = ParamSpec("Q")
+
+if COMPILED and not TYPE_CHECKING:
+    from fastact._runtime.calls import CompiledCall
+else:
+
+    class CompiledCall:
+        """Without compiled modules, every call takes the general path."""
+
+        _general: Any
+
+        def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+            return self._general(*arguments, **keywords)
+
+        def _prepare(self, declaration: Declaration) -> None:
+            """There is nothing to prepare."""
+
+        def _attempt(self, values: dict[str, Any]) -> Any:
+            return NotImplemented
+
+
+class Function(CompiledCall, Generic[P]):
+    """To help(), inspect and pickle, it looks like the function that it stands for."""
+
+    if TYPE_CHECKING:
+
+        def __call__(self, *arguments: P.args, **keywords: P.kwargs) -> Any: ...
+
+    def __init__(self, declaration: Declaration, doc: str | None, signature: inspect.Signature, module: str) -> None:
+        self._declaration, self._arrays = declaration, declaration.arrays
+        self.__name__, self.__qualname__ = declaration.name.rpartition(".")[2], declaration.name
+        self.__module__, self.__doc__, self.__signature__ = module, doc, signature
+        self._prepare(declaration)
+
+    def __get__(self, instance: object, owner: type | None = None) -> Any:
+        return self  # help() shows a signature only for descriptors.
+
+    def __repr__(self) -> str:
+        return f"{self.__module__}.{self.__qualname__}"
+
+    def __reduce__(self) -> Any:
+        return self.__qualname__
+
+    def _general(self, /, *arguments: Any, **keywords: Any) -> Any:
+        values = _bind(self._declaration, arguments, keywords)
+        return call_on_containers(self, values) if self._has_container(values) else self._run_plain(values)
+
+    def _has_container(self, values: dict[str, Any]) -> bool:
+        return any(is_container(values[operand.name]) for operand in self._arrays)
+
+    def _run(self, values: dict[str, Any]) -> Any:
+        """For the parts of containers, which may be containers again."""
+        if self._has_container(values):
+            return call_on_containers(self, values)
+        result = self._attempt(values)
+        return self._run_plain(values) if result is NotImplemented else result
+
+    def _run_plain(self, values: dict[str, Any]) -> Any:
+        return run_checked(self._declaration, *check_call(self._declaration, values))
+
+
+class Differentiable(Function[P], Generic[P, Q]):
+    if TYPE_CHECKING:
+
+        @property
+        def backward(self) -> Callable[Q, Any]: ...
+
+
+def _bind(declaration: Declaration, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> dict[str, Any]:
+    """In Python's own words, which other libraries look for."""
+    values = {operand.name: operand.default for operand in declaration.operands}
+    by_position, called = [one.name for one in declaration.operands if not one.by_name], f"{declaration.name}()"
+    if len(arguments) > len(by_position):
+        by_name = ", ".join(f"{name}=" for name in values if name not in by_position)
+        raise TypeError(
+            f"{called} takes at most {len(by_position)} positional argument{'s' * (len(by_position) > 1)} but "
+            f"{len(arguments)} were given" + f"; pass {by_name} by name" * bool(by_name)
+        )
+    for name in keywords:
+        if name not in values:
+            raise TypeError(f"{called} got an unexpected keyword argument {name!r}")
+        if name in by_position[: len(arguments)]:
+            raise TypeError(f"{called} got multiple values for argument {name!r}")
+    values.update(zip(by_position, arguments, strict=False), **keywords)
+    for name, value in values.items():
+        if value is REQUIRED:
+            raise TypeError(f"{called} missing required argument {name!r}")
+    return values
+
+
+def operands_of(signature: inspect.Signature, declared: dict[str, Operand], result: Axes) -> tuple[Operand, ...]:
+    def operand(one: inspect.Parameter) -> Operand:
+        usual = Operand(USUAL.get(one.name, Role.OPTION), result if one.name == "out" else Axes())
+        by_name = one.kind is one.KEYWORD_ONLY
+        return declared.get(one.name, usual)._replace(name=one.name, default=one.default, by_name=by_name)
+
+    return tuple(map(operand, signature.parameters.values()))
+
+
+def function(
+    name: str, *, result: str = "...", kernel: Any = None, module: str = "fastact", **facts: Any
+) -> Callable[[Callable[Concatenate[Context, P], Any]], Function[P]]:
+    """Declares the decorated body. `facts` are its operands, by name, and further fields of its Declaration.
+
+    With `kernel` it is elementwise, and the body gives only the signature and the docstring.
+    """
+
+    def declare(body: Any) -> Function[P]:
+        whole, axes = inspect.signature(body), Axes.parse(result)
+        signature = whole.replace(parameters=list(whole.parameters.values())[1:])
+        operands = operands_of(signature, facts, axes)
+        fields = {key: value for key, value in facts.items() if key not in signature.parameters}
+        declaration = Declaration(name, operands, body if kernel is None else Formula(kernel), axes, **fields)
+        return Differentiable(declaration, body.__doc__, signature, module)
+
+    return declare
+
+
+def with_backward(forward: Function[P], backward: Function[Q]) -> Differentiable[P, Q]:
+    assert isinstance(forward, Differentiable)
+    vars(forward)["backward"] = backward
+    return forward

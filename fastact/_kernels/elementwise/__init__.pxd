@@ -1,0 +1,1 @@
+"""A loop for each formula."""

@@ -1,0 +1,25 @@
+"""results = formula(first input + bias, other inputs, parameters) * gradient, stored where `where` is true."""
+
+from fastact._kernels.interface cimport Storage
+
+
+# A loop's operands: three that may be absent, then its results, its inputs and its parameters.
+cdef enum:
+    BIAS = 0
+    GRADIENT = 1
+    WHERE = 2
+    RESULT = 3
+    OPERANDS = 16
+    MAX_LANES = 64
+
+cdef struct Operand:
+    char* data
+    double constant
+    Storage storage
+
+# Runs over elements begin to end, a whole number of vectors. It obeys `where` only for results in its own precision.
+ctypedef void (*Loop)(const Operand* operands, Py_ssize_t begin, Py_ssize_t end, bint streaming) noexcept nogil
+
+cdef struct ElementwiseKernels:
+    int lanes
+    Loop* loops

@@ -1,1 +1,0 @@
-"""Each activation beside its derivative. Every public function here is given a loop."""

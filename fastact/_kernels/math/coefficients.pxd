@@ -1,0 +1,211 @@
+"""Written by tools/fit_coefficients.py: change that, not this."""
+
+from fastact._kernels.simd.vector cimport SINGLE, by_precision, fma, vector
+
+
+cdef inline vector cubic_factor() noexcept nogil:
+    return by_precision(0.07135481387376785, 0.07135481627260025)
+
+
+cdef inline vector mills_slope() noexcept nogil:
+    return by_precision(2.506591796875, 2.506591796875)
+
+
+cdef inline vector ln2_high() noexcept nogil:
+    return by_precision(0.693145751953125, 0.6931471805601177)
+
+
+cdef inline vector ln2_low() noexcept nogil:
+    return by_precision(1.428606765330187e-06, -1.7239444525614835e-13)
+
+
+cdef inline vector cubic_offset_high() noexcept nogil:
+    return by_precision(22.3638916015625, 22.363860002236834)
+
+
+cdef inline vector cubic_offset_low() noexcept nogil:
+    return by_precision(-3.1599327485309914e-05, -4.476792661527933e-13)
+
+
+cdef inline vector cubic_period_high() noexcept nogil:
+    return by_precision(9.7138671875, 9.714091028028633)
+
+
+cdef inline vector cubic_period_low() noexcept nogil:
+    return by_precision(0.0002238405286334455, -4.9373498940974755e-12)
+
+
+cdef inline vector selu_floor_high() noexcept nogil:
+    return by_precision(1.7580993175506592, 1.7580993408473768)
+
+
+cdef inline vector selu_floor_low() noexcept nogil:
+    return by_precision(2.3296717444054593e-08, -6.395264655648322e-17)
+
+
+cdef inline vector exp_remainder(vector v) noexcept nogil:
+    """(exp(v) - 1 - v) / v**2 for |v| <= ln(2)/2."""
+    cdef vector p, q
+    if SINGLE:
+        p = 0.001386420801281929
+        p = fma(p, v, 0.008366539143025875)
+        p = fma(p, v, 0.04166750609874725)
+        p = fma(p, v, 0.1666654348373413)
+        p = fma(p, v, 0.4999999701976776)
+    else:
+        p = 2.5060957262081667e-08
+        p = fma(p, v * v, 2.7557385461426437e-06)
+        p = fma(p, v * v, 0.00019841269742882698)
+        p = fma(p, v * v, 0.008333333333379026)
+        p = fma(p, v * v, 0.16666666666666605)
+        q = 2.762630178687315e-07
+        q = fma(q, v * v, 2.4801504514714316e-05)
+        q = fma(q, v * v, 0.001388888893232006)
+        q = fma(q, v * v, 0.04166666666657377)
+        p = fma(fma(q, v, p), v, 0.5000000000000006)
+    return p
+
+
+cdef inline vector half_decay_remainder(vector v) noexcept nogil:
+    """((1 - exp(-2v)) / 2 - v) / v**2 for |v| <= ln(2)/4."""
+    cdef vector p, q
+    if SINGLE:
+        p = -0.04436546564102173
+        p = fma(p, v, 0.133864626288414)
+        p = fma(p, v, -0.333340048789978)
+        p = fma(p, v, 0.6666617393493652)
+        p = fma(p, v, -0.9999999403953552)
+    else:
+        p = 2.5662420236371627e-05
+        p = fma(p, v * v, 0.0007054690678125168)
+        p = fma(p, v * v, 0.012698412635444927)
+        p = fma(p, v * v, 0.1333333333340644)
+        p = fma(p, v * v, 0.6666666666666642)
+        q = -0.00014144666514879053
+        q = fma(q, v * v, -0.0031745925778834325)
+        q = fma(q, v * v, -0.04444444458342419)
+        q = fma(q, v * v, -0.3333333333325902)
+        p = fma(fma(q, v, p), v, -1.000000000000001)
+    return p
+
+
+cdef inline vector coth_remainder(vector v) noexcept nogil:
+    """(r coth(r/2) - 2) / r**2 for v = r**2 <= (ln(2)/2)**2."""
+    cdef vector p
+    if SINGLE:
+        p = -0.002766723046079278
+        p = fma(p, v, 0.16666625440120697)
+    else:
+        p = 4.138117124992384e-08
+        p = fma(p, v, -1.653390167787096e-06)
+        p = fma(p, v, 6.613756320941935e-05)
+        p = fma(p, v, -0.0027777777777013655)
+        p = fma(p, v, 0.16666666666666602)
+    return p
+
+
+cdef inline vector atanh_remainder(vector v) noexcept nogil:
+    """(2 atanh(s/2) - s) / s**3 for v = s**2 <= 4/9."""
+    cdef vector p, q
+    if SINGLE:
+        p = 0.0005474065546877682
+        p = fma(p, v, 0.0021873866207897663)
+        p = fma(p, v, 0.01250679325312376)
+        p = fma(p, v, 0.08333301544189453)
+    else:
+        p = 8.114430013485592e-08
+        p = fma(p, v * v, 9.236039861008891e-07)
+        p = fma(p, v * v, 1.878241826963896e-05)
+        p = fma(p, v * v, 0.00043402781180481193)
+        p = fma(p, v * v, 0.012500000000048812)
+        q = 1.5909109782049984e-07
+        q = fma(q, v * v, 4.059144955854039e-06)
+        q = fma(q, v * v, 8.8778047279735e-05)
+        q = fma(q, v * v, 0.0022321428553092244)
+        p = fma(fma(q, v, p), v, 0.08333333333333288)
+    return p
+
+
+cdef inline vector wide_atanh_remainder(vector v) noexcept nogil:
+    """(2 atanh(s/2) - s) / s**3 for v = s**2 <= 4/3."""
+    cdef vector p, q
+    if SINGLE:
+        p = 1.5783738490426913e-05
+        p = fma(p, v, -1.3249884432298131e-05)
+        p = fma(p, v, 0.0001291647058678791)
+        p = fma(p, v, 0.00040723508573137224)
+        p = fma(p, v, 0.002241462469100952)
+        p = fma(p, v, 0.01249847561120987)
+        p = fma(p, v, 0.08333341777324677)
+    else:
+        p = -3.5190250627986514e-09
+        p = fma(p, v * v, -2.5555742378234808e-08)
+        p = fma(p, v * v, 2.0646173419524804e-09)
+        p = fma(p, v * v, 8.795158059248462e-07)
+        p = fma(p, v * v, 1.8778035214905138e-05)
+        p = fma(p, v * v, 0.0004340277293542678)
+        p = fma(p, v * v, 0.012499999999864666)
+        q = 5.432956785063314e-10
+        q = fma(q, v * v, 1.336577878270174e-08)
+        q = fma(q, v * v, 5.171512294406633e-08)
+        q = fma(q, v * v, 2.336075654374031e-07)
+        q = fma(q, v * v, 4.076175674730454e-06)
+        q = fma(q, v * v, 8.877879650693117e-05)
+        q = fma(q, v * v, 0.002232142860740406)
+        p = fma(fma(q, v, p), v, 0.08333333333333512)
+    return p
+
+
+cdef inline vector shrink_remainder(vector v) noexcept nogil:
+    """(x**3 / (x - tanh(x)) - 3) / x**2 for v = x**2 <= 1."""
+    cdef vector p
+    if SINGLE:
+        p = -1.071283986675553e-05
+        p = fma(p, v, 0.00025257625384256244)
+        p = fma(p, v, -0.005713742692023516)
+        p = fma(p, v, 1.1999999284744263)
+    else:
+        p = -5.842993415819394e-11
+        p = fma(p, v, 1.4382154771240394e-09)
+        p = fma(p, v, -2.95414309145879e-08)
+        p = fma(p, v, 5.987529877225985e-07)
+        p = fma(p, v, -1.2203664974770503e-05)
+        p = fma(p, v, 0.0002539682531761681)
+        p = fma(p, v, -0.005714285714216619)
+        p = fma(p, v, 1.199999999999998)
+    return p
+
+
+cdef inline vector mills_remainder(vector v) noexcept nogil:
+    """w in exp(-v**2/2) / Phi(-v) = 2 + c v - v w, with c = mills_slope(), from 0 to where GELU underflows."""
+    cdef vector p, q
+    if SINGLE:
+        p = 1.9977041482925415
+        p = fma(p, v, 17.701616287231445)
+        p = fma(p, v, 66.32074737548828)
+        p = fma(p, v, 117.20445251464844)
+        q = v + 10.083041191101074
+        q = fma(q, v, 46.086631774902344)
+        q = fma(q, v, 111.41691589355469)
+        q = fma(q, v, 128.6797332763672)
+    else:
+        p = -3.6477763695182014e-05
+        p = fma(p, v, 1.9990184282665937)
+        p = fma(p, v, 51.29807827991249)
+        p = fma(p, v, 641.4016320149346)
+        p = fma(p, v, 5030.953145246684)
+        p = fma(p, v, 26905.81075431159)
+        p = fma(p, v, 100355.31589332623)
+        p = fma(p, v, 255947.79143480113)
+        p = fma(p, v, 412495.1595932922)
+        p = fma(p, v, 330237.8938008843)
+        q = v + 26.908818667882855
+        q = fma(q, v, 354.47995723837533)
+        q = fma(q, v, 2957.5566091709743)
+        q = fma(q, v, 17093.48818703347)
+        q = fma(q, v, 70729.06362303751)
+        q = fma(q, v, 209549.7846967011)
+        q = fma(q, v, 430411.2908187614)
+        q = fma(q, v, 561650.3740402766)
+        q = fma(q, v, 362571.00615468353)
+    return p / q

@@ -1,0 +1,1 @@
+"""Vectors: the C++ primitives, and how Cython reads and writes them."""

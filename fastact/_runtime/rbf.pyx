@@ -1,0 +1,160 @@
+"""Packs centres into panels, and shares the points of a radial function among threads.
+
+Both functions return None for values that the kernels cannot square. No array is empty.
+"""
+
+cimport numpy as cnp
+from libc.math cimport fabs
+from libc.stdint cimport uintptr_t
+from libc.stdlib cimport free, malloc
+from libcpp.atomic cimport atomic
+
+from fastact._kernels.rbf.interface cimport *
+from fastact._runtime.arrays cimport is_float, storage_of
+from fastact._runtime.dispatch cimport active_backend
+from fastact._runtime.memory cimport new_array
+from fastact._runtime.threads cimport STRETCH_ELEMENTS, parallel_for
+
+import numpy as np
+
+from fastact._runtime.dispatch import PROFILES
+
+cnp.import_array()
+
+cdef enum:
+    # The backward pass sums over a fixed number of parts, whatever the number of threads.
+    MOST_PARTS = 8
+    PART_POINTS = 128
+
+cdef enum Outcome:
+    DONE
+    OUT_OF_RANGE
+    OUT_OF_MEMORY
+
+cdef struct Job:
+    const RbfKernels* kernels
+    Pairs pairs
+    Py_ssize_t points, padded_centers
+    # Each round of the backward pass takes the points from `first` up to `last` of every part.
+    Py_ssize_t parts, first, last
+    Gradients sums
+    atomic[int]* outcome
+
+
+cdef double* new_scratch(const Job* job) noexcept nogil:
+    cdef void* scratch = malloc(BLOCK_POINTS * (job.pairs.dimensions + job.padded_centers) * sizeof(double))
+    if scratch == NULL:
+        job.outcome.store(OUT_OF_MEMORY)
+    return <double*>scratch
+
+
+cdef void run_forward(const void* shared, Py_ssize_t begin, Py_ssize_t end) noexcept nogil:
+    cdef const Job* job = <const Job*>shared
+    cdef double* scratch = new_scratch(job)
+    if scratch != NULL and not job.kernels.forward(&job.pairs, begin, end, scratch):
+        job.outcome.store(OUT_OF_RANGE)
+    free(scratch)
+
+
+cdef void run_backward(const void* shared, Py_ssize_t begin, Py_ssize_t end) noexcept nogil:
+    cdef const Job* job = <const Job*>shared
+    cdef double* scratch = new_scratch(job)
+    cdef Gradients sums = job.sums
+    cdef Py_ssize_t part, start, stop
+    for part in range(begin, end if scratch != NULL else begin):
+        sums.panels = job.sums.panels + part * job.padded_centers * job.pairs.dimensions
+        sums.spreads = job.sums.spreads + part * job.padded_centers
+        start, stop = job.points * part // job.parts, job.points * (part + 1) // job.parts
+        if not job.kernels.backward(&job.pairs, start + job.first, min(start + job.last, stop), scratch, &sums):
+            job.outcome.store(OUT_OF_RANGE)
+    free(scratch)
+
+
+cdef inline cnp.ndarray contiguous(values, bint as_doubles):
+    cdef cnp.ndarray array = values if cnp.PyArray_Check(values) else np.asarray(values)
+    if as_doubles or not is_float(storage_of(array)):
+        return cnp.PyArray_FROM_OTF(array, cnp.NPY_DOUBLE, cnp.NPY_ARRAY_CARRAY_RO | cnp.NPY_ARRAY_FORCECAST)
+    return cnp.PyArray_GETCONTIGUOUS(array)
+
+
+cdef bint pack(double* panels, const double* rows, Py_ssize_t count, Py_ssize_t d, const Job* job,
+               double least) noexcept:
+    """(count, d) as (panel, d, lane), padded with the last row. Tells whether the sizes are in range."""
+    cdef Py_ssize_t lanes = job.kernels.lanes, first, lane, k
+    cdef const double* row
+    cdef bint beyond = False
+    for first from 0 <= first < job.padded_centers by lanes:
+        for lane in range(lanes):
+            row = rows + min(first + lane, count - 1) * d
+            for k in range(d):
+                panels[first * d + k * lanes + lane] = row[k]
+                beyond |= (fabs(row[k]) >= largest_coordinate()) | (fabs(row[k]) < least)
+    return not beyond
+
+
+cdef object describe(Job* job, str profile, cnp.ndarray points, centers, spreads, cnp.ndarray matrix):
+    """Returns the memory that the job points into, or None for values out of range."""
+    cdef cnp.ndarray rows = contiguous(centers, True), widths = contiguous(spreads, True)
+    cdef Py_ssize_t d = points.shape[points.ndim - 1], count = cnp.PyArray_SIZE(rows) // d
+    job.kernels, job.points = active_backend().rbf, cnp.PyArray_SIZE(points) // d
+    job.padded_centers = (count + job.kernels.lanes - 1) // job.kernels.lanes * job.kernels.lanes
+    cdef cnp.npy_intp size = job.padded_centers * (d + 1) + 8
+    cdef cnp.ndarray memory = cnp.PyArray_EMPTY(1, &size, cnp.NPY_DOUBLE, False)
+    cdef double* panels = <double*>((<uintptr_t>memory.data + 63) & -64)
+    cdef double* spread_panels = panels + job.padded_centers * d
+    job.pairs = Pairs(PROFILES[profile], d, count, panels, spread_panels, points.data, storage_of(points),
+                      matrix.data, storage_of(matrix))
+    if pack(panels, <double*>rows.data, count, d, job, 0):
+        if pack(spread_panels, <double*>widths.data, cnp.PyArray_SIZE(widths), 1, job, 1 / largest_coordinate()):
+            return memory
+    return None
+
+
+cdef bint run(Job* job, bint is_backward) except -1:
+    cdef atomic[int] outcome
+    cdef double each = job.padded_centers * (1 + job.pairs.dimensions / 8.0) * (3 if is_backward else 1)
+    cdef Py_ssize_t longest, step
+    outcome.store(DONE)
+    job.outcome = &outcome
+    if is_backward:
+        longest = (job.points + job.parts - 1) // job.parts
+        step = min(longest, BLOCK_POINTS * <Py_ssize_t>(1 + STRETCH_ELEMENTS / (each * BLOCK_POINTS)))
+        job.last = 0
+        while job.last < longest:
+            job.first, job.last = job.last, job.last + step
+            parallel_for(run_backward, job, job.parts, 1, each * step * job.parts)
+    else:
+        parallel_for(run_forward, job, job.points, BLOCK_POINTS, each * job.points)
+    if outcome.load() == OUT_OF_MEMORY:
+        raise MemoryError
+    return outcome.load() == DONE
+
+
+def forward(str profile, cnp.ndarray x, cnp.ndarray centers, spreads, cnp.dtype dtype):
+    cdef cnp.npy_intp shape[cnp.NPY_MAXDIMS]
+    cdef int axis
+    cdef Job job
+    for axis in range(x.ndim - 1):
+        shape[axis] = x.shape[axis]
+    shape[x.ndim - 1] = centers.shape[0]
+    points, out = contiguous(x, False), new_array(x.ndim + centers.ndim - 2, shape, <cnp.npy_intp*>NULL, dtype)
+    memory = describe(&job, profile, points, centers, spreads, out)
+    return out if memory is not None and run(&job, False) else None
+
+
+def backward(str profile, x, centers, spreads, dy):
+    """The gradients of the points, of each centre and of each centre's spread, in float64."""
+    cdef Job job
+    points, upstream = contiguous(x, False), contiguous(dy, False)
+    memory = describe(&job, profile, points, centers, spreads, upstream)
+    if memory is None:
+        return None
+    d, lanes, count = job.pairs.dimensions, job.kernels.lanes, job.pairs.centers
+    job.parts = min(max(job.points // PART_POINTS, 1), MOST_PARTS)
+    cdef cnp.ndarray for_points = np.empty(x.shape), for_spreads = np.zeros((job.parts, job.padded_centers))
+    cdef cnp.ndarray for_panels = np.zeros((job.parts, job.padded_centers // lanes, d, lanes))
+    job.sums = Gradients(<double*>for_points.data, <double*>for_panels.data, <double*>for_spreads.data)
+    if not run(&job, True):
+        return None
+    for_centers = for_panels.sum(0).transpose(0, 2, 1).reshape(job.padded_centers, d)
+    return for_points, for_centers[:count], for_spreads.sum(0)[:count]

@@ -1,0 +1,103 @@
+"""Every public function that takes arrays, with an operand of each kind, for tests that go through all of them."""
+
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+import fastact as fa
+from fastact import preprocessing as pp
+
+#: Every axis has one length, so that pairing by position fails on values rather than on shapes.
+SIZE = 4
+
+
+def length_of(axis):
+    return 2 * SIZE if axis == "h" else SIZE
+
+
+class Call(NamedTuple):
+    """`operands` gives each operand's axes as letters, and `results` each result's."""
+
+    name: str
+    function: object
+    operands: dict
+    results: tuple
+
+    def arrays(self, rng):
+        """Mostly between 0 and 1, which suits every parameter."""
+        arrays = {
+            name: rng.uniform(0.1, 0.9, [length_of(axis) for axis in axes]) for name, axes in self.operands.items()
+        }
+        if "where" in arrays:
+            arrays["where"] = np.tri(SIZE, dtype=bool) if len(self.operands["where"]) == 2 else np.arange(SIZE) != 1
+        if self.name.partition(".")[0] in fa.names() and "logit" not in self.name and "x" in arrays:
+            arrays["x"] = 3 * arrays["x"] - 1.5  # Most parameters matter only on one side.
+        if "min_val" in arrays:
+            arrays["min_val"] -= 0.8
+        if self.name in ("clean", "outliers"):
+            arrays["x"][1, 2] = np.inf
+        return arrays
+
+
+def with_out(function):
+    return lambda **operands: function(**operands, out=np.zeros((SIZE, SIZE)))
+
+
+def activation_calls(activation):
+    name, defaults = activation.name, activation.parameters
+    slopes = {key: "j" for key, value in defaults.items() if isinstance(value, float)}
+    shaping = {key: "j" for key in slopes if key != "at_zero" or name == "heaviside"}
+    yield Call(name, activation, {"x": "ij", **shaping}, ("ij",))
+    yield Call(f"{name}.derivative", activation.derivative, {"x": "ij", **slopes}, ("ij",))
+    yield Call(f"{name}.backward", activation.backward, {"x": "ij", "dy": "ij", **slopes}, ("ij",))
+
+
+def other_calls():
+    yield Call("tanh.backward from y", fa.tanh.backward, {"y": "ij", "dy": "ij"}, ("ij",))
+    yield Call("tanh.backward of a column", fa.tanh.backward, {"x": "i", "dy": "i"}, ("i",))
+    yield Call("tanh.backward with out", with_out(fa.tanh.backward), {"x": "ij", "dy": "ij"}, ("ij",))
+    yield Call("swish with where", with_out(fa.swish), {"x": "ij", "beta": "j", "where": "ij"}, ("ij",))
+    yield Call("bound swish", lambda x, beta: fa.get("swish", beta=beta)(x), {"x": "ij", "beta": "j"}, ("ij",))
+    for gated in (fa.swiglu, fa.geglu):
+        for value in ("ij", "j"):
+            operands = {"gate": "ij", "value": value}
+            yield Call(f"{gated.__name__} by {value}", gated, operands, ("ij",))
+            yield Call(f"{gated.__name__}.backward by {value}", gated.backward, operands | {"dy": "ij"}, ("ij", value))
+    for function in (fa.softmax, fa.log_softmax):
+        for axis in (0, 1):
+            name, backward = f"{function.__name__} along {axis}", partial(function.backward, axis=axis)
+            yield Call(name, partial(function, axis=axis), {"x": "ij", "where": "ij"}, ("ij",))
+            yield Call(f"{name}, backward", backward, {"y": "ij", "dy": "ij", "where": "j"}, ("ij",))
+    yield Call("logsumexp", partial(fa.logsumexp, axis=1), {"x": "ij", "where": "ij"}, ("i",))
+    yield Call(
+        "logsumexp.backward", partial(fa.logsumexp.backward, axis=1), {"x": "ij", "dy": "i", "where": "j"}, ("ij",)
+    )
+    layer = {"x": "ij", "weights": "jk", "bias": "k"}
+    yield Call("dense", partial(fa.dense, activation="tanh"), layer, ("ik",))
+    yield Call("dense.backward", partial(fa.dense.backward, activation="tanh"), layer | {"dy": "ik"}, ("ij", "jk", "k"))
+    with_swish = lambda beta, **layer: fa.dense(**layer, activation=fa.get("swish", beta=beta))  # noqa: E731
+    yield Call("dense with a bound parameter", with_swish, layer | {"beta": "k"}, ("ik",))
+    for radial, spread in ((fa.rbf.gaussian, "sigma"), (fa.rbf.multiquadric, "a"), (fa.rbf.inverse_multiquadric, "a")):
+        operands = {"x": "ij", "centers": "kj", spread: "k"}
+        yield Call(radial.__name__, radial, operands, ("ik",))
+        yield Call(f"{radial.__name__}.backward", radial.backward, operands | {"dy": "ik"}, ("ij", "kj", "k"))
+    for name in ("minmax", "zscore", "sigmoidal", "log"):
+        normalizer, offset = getattr(pp, name), {"offset": "j"} if name == "log" else {}
+        yield Call(name, normalizer, {"x": "ij", **offset}, ("ij",))
+        yield Call(
+            f"{name} scaler", lambda x, train, f=normalizer: f.fit(train)(x), {"x": "ij", "train": "kj"}, ("ij",)
+        )
+        inverse = lambda x, train, f=normalizer: f.fit(train).inverse(x)  # noqa: E731
+        yield Call(f"{name} inverse", inverse, {"x": "ij", "train": "kj"}, ("ij",))
+    yield Call("outliers", pp.outliers, {"x": "ij"}, ("ij",))
+    yield Call("inlier_rows", partial(pp.inlier_rows, threshold=1), {"x": "ij"}, ("i",))
+    yield Call("clean", pp.clean, {"x": "ij", "fill": "j"}, ("ij",))
+    mean_output = lambda z, beta: fa.diagnose(fa.get("swish", beta=beta), z).mean_output  # noqa: E731
+    yield Call("diagnose", mean_output, {"z": "ij", "beta": "j"}, ("",))
+    # glu halves an axis of its own, which has twice the length.
+    yield Call("glu", fa.glu, {"x": "ih"}, ("ig",))
+    yield Call("glu.backward", fa.glu.backward, {"x": "ih", "dy": "ig"}, ("ih",))
+
+
+CALLS = [call for name in fa.names() for call in activation_calls(fa.get(name))] + list(other_calls())
