@@ -30,11 +30,11 @@ def calls() -> dict[str, tuple[Run, Run]]:
     x, v, dy = rng.standard_normal((3, 10, 20), np.float32)
     w, b, slopes = rng.standard_normal((20, 20), np.float32) / 4, x[0].copy(), np.abs(v[0])
     out, mask, y, p = np.zeros_like(x), rng.random(x.shape) < 0.8, np.tanh(x), softmax(x)
-    log_p, wide, row_gradient = np.log(p), np.hstack([x, v]), dy[:, 0].copy()
+    log_p, wide, row_gradient = np.log(softmax(x, 0)), np.hstack([x, v]), dy[:, 0].copy()
     numbers, nested, integers = x.ravel().tolist(), x.tolist(), np.arange(-100, 100)
     table, centers, point = rng.standard_normal((50, 200)), rng.standard_normal((25, 8)), rng.standard_normal(8)
     scaler, mean, deviation, row = pp.zscore.fit(table), table.mean(0), table.std(0), table[0]
-    ours_changing, theirs_changing = (cycle(rng.uniform(0.1, 0.3, 1000).tolist()) for _ in range(2))
+    ours_changing, theirs_changing = map(cycle, [rng.uniform(0.1, 0.3, 1000).tolist()] * 2)
 
     def dense_backward() -> tuple[np.ndarray, ...]:
         dz = dy * (x @ w + b >= 0)

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from fastact._frontend.containers.binding import check_bound_labels
-from fastact._frontend.dtypes import Array, Context, sum_to_shape
+from fastact._frontend.dtypes import Array, Context
 from fastact._frontend.function import function, with_backward
+from fastact._frontend.gradients import sum_to_shape
 from fastact._frontend.operands import Values, data, leader
 from fastact._frontend.shapes import check_broadcasts
 from fastact._runtime.stretches import MULTIPLICATIONS, stretches
@@ -22,6 +23,7 @@ AnyActivation = str | Callable[..., Any] | None
 
 _IDENTITY = BY_NAME["identity"]
 _NAMED: dict[Any, Any] = {None: _IDENTITY, "softmax": softmax, "log_softmax": log_softmax, **BY_NAME}
+_SMALL_OUTPUT = 4096  # Below this, a temporary product costs less than looking for overlap with `out`.
 _SMALL_PRODUCT = 2**17  # Up to this many multiplications, dot is quicker than matmul, for the same result.
 
 
@@ -65,6 +67,15 @@ def _product(a: Array, b: Array, out: Array | None = None) -> Array:
     return out
 
 
+def _gradients_of_product(dz: Array, x: Array, weights: Array) -> tuple[Array, Array]:
+    if x.ndim == weights.ndim == 2:
+        return _product(dz, weights.T), _product(x.T, dz)
+    samples, features, units = math.prod(x.shape[:-1]), len(weights), math.prod(weights.shape[1:])
+    matrices = dz.reshape(samples, units), x.reshape(samples, features), weights.reshape(features, units)
+    dx, dweights = _gradients_of_product(*matrices)
+    return dx.reshape(x.shape), dweights.reshape(weights.shape)
+
+
 def _plus(product: Array, bias: Array | None) -> Array:
     if bias is not None:
         _IDENTITY._of_sum(product, bias, out=product)
@@ -91,12 +102,13 @@ def _dense(
     float32 and rounded once.
     """
     finish = _activation(activation, x, weights)
-    if out is None:
+    if out is None or out.size < _SMALL_OUTPUT or out.dtype != x.dtype:
         product = _product(x, weights)
-        out = product if context.dtype.itemsize > 2 else np.empty_like(product, context.dtype)
     else:
         bias = bias.copy() if bias is not None and np.may_share_memory(bias, out) else bias
-        product = _product(x, weights, out if out.dtype == x.dtype else None)
+        product = _product(x, weights, out)
+    if out is None:
+        out = product if context.dtype.itemsize > 2 else np.empty_like(product, context.dtype)
     if type(finish) is Activation:
         return finish._of_sum(product, bias, out=out)
     return finish(_plus(product, bias), out=out)
@@ -107,21 +119,19 @@ def _dense_backward(
     context: Context, dy: Values, *, x: Values, weights: Values, bias: Values = None, activation: AnyActivation = None
 ) -> Any:
     """The gradients with respect to x, weights and bias. The last is None if there is no bias."""
-    finish, shape, dtype = _activation(activation, x, weights), x.shape[:-1] + weights.shape[1:], context.dtype
+    finish = _activation(activation, x, weights)
     if finish is _IDENTITY:
-        dz = dy if dy.shape == shape else np.broadcast_to(dy, shape)
+        dz = dy if dy.shape == (shape := x.shape[:-1] + weights.shape[1:]) else np.broadcast_to(dy, shape)
     elif type(finish) is Activation:
         dz = finish._backward_of_sum(dy, x=(z := _product(x, weights)), bias=bias, out=z)
     else:
         z = _plus(_product(x, weights), bias)
         dz = finish.backward(dy, y=finish(z, out=z), out=z)
-    samples, features, units = math.prod(x.shape[:-1]), len(weights), math.prod(weights.shape[1:])
-    rows = dz.reshape(samples, units)
-    return (
-        _product(rows, weights.reshape(features, units).T).reshape(x.shape).astype(dtype, copy=False),
-        _product(x.reshape(samples, features).T, rows).reshape(weights.shape).astype(dtype, copy=False),
-        None if bias is None else sum_to_shape(dz, bias.shape).astype(dtype),
-    )
+    dx, dweights = _gradients_of_product(dz, x, weights)
+    dbias = None if bias is None else dz.copy() if bias.shape == dz.shape else sum_to_shape(dz, bias.shape)
+    if context.dtype.itemsize > 2:
+        return dx, dweights, dbias
+    return tuple(None if gradient is None else gradient.astype(context.dtype) for gradient in (dx, dweights, dbias))
 
 
 dense = with_backward(_dense, _dense_backward)

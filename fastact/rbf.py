@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 
 from fastact._backends.selection import backend
-from fastact._frontend.dtypes import Context, sum_to_shape
+from fastact._frontend.dtypes import Context
 from fastact._frontend.function import function, with_backward
+from fastact._frontend.gradients import sum_to_shape
 from fastact._frontend.operands import POSITIVE, Values, data, leader, parameter
 
 __all__ = ["gaussian", "inverse_multiquadratic", "inverse_multiquadric", "multiquadratic", "multiquadric"]
@@ -34,9 +35,11 @@ def _gradients(profile: str, context: Context, dy: Any, x: Any, centers: Any, sp
     dx, dcenters, dspreads = backend.rbf_backward(
         profile, x, centers, spread, dy if dy.shape == shape else np.broadcast_to(dy, shape)
     )
-    gradients = dx, dcenters.reshape(centers.shape), sum_to_shape(dspreads, np.shape(spread))
+    gradients = dx, dcenters, sum_to_shape(dspreads, getattr(spread, "shape", ()))
+    if context.dtype == dx.dtype:
+        return gradients
     with np.errstate(all="ignore"):
-        return tuple([gradient.astype(context.dtype, copy=False) for gradient in gradients])
+        return tuple([gradient.astype(context.dtype) for gradient in gradients])
 
 
 @function("gaussian", **_declared("sigma"))

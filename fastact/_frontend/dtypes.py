@@ -56,12 +56,3 @@ def working_dtype(dtype: DType) -> DType:
 def is_extreme(value: Any) -> Any:
     size = abs(value) if isinstance(value, float) else np.abs(value, dtype=FLOAT64)
     return (size > MODERATE[1]) | ((size < MODERATE[0]) & (size > 0))
-
-
-def sum_to_shape(gradient: Any, shape: tuple[int, ...]) -> Any:
-    """The gradient of an input that was broadcast from `shape` adds up over its copies, in float64."""
-    if gradient.shape == shape:
-        return gradient
-    padded = ((1,) * gradient.ndim + shape)[len(shape) :]
-    axes = tuple([axis for axis, size in enumerate(padded) if size == 1])
-    return gradient.sum(axes, FLOAT64, keepdims=True).astype(gradient.dtype).reshape(shape)

@@ -9,7 +9,8 @@ import numpy as np
 
 from fastact._backends.selection import backend
 from fastact._frontend.checks import pieces
-from fastact._frontend.dtypes import FLOAT64, Array, Context, DType, is_extreme, is_float, sum_to_shape
+from fastact._frontend.dtypes import FLOAT64, Array, Context, DType, is_extreme, is_float
+from fastact._frontend.gradients import sum_to_shape
 from fastact._frontend.operands import Declaration, Formula, Role
 
 

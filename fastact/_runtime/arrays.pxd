@@ -8,19 +8,19 @@ from libc.string cimport strcmp
 
 cdef extern from "numpy/arrayobject.h":
     """
-    static inline const char* scalar_type_name(PyArrayObject* a) { return PyArray_DESCR(a)->typeobj->tp_name; }
+    static inline const char* scalar_type_name(PyArray_Descr* dtype) { return dtype->typeobj->tp_name; }
     """
-    const char* scalar_type_name(cnp.ndarray array)
+    const char* scalar_type_name(cnp.dtype dtype)
     const int NPY_HALF, NPY_USERDEF
 
 cdef enum:
     MAX_DIMS = 64
 
 
-cdef inline Storage storage_of(cnp.ndarray array) noexcept:
+cdef inline Storage storage_of_dtype(cnp.dtype dtype) noexcept:
     """ABSENT for any type that kernels do not read."""
-    cdef int number = cnp.PyArray_TYPE(array)
-    if not cnp.PyArray_ISNOTSWAPPED(array):
+    cdef int number = dtype.type_num
+    if not cnp.PyArray_IsNativeByteOrder(dtype.byteorder):
         return ABSENT
     if number == cnp.NPY_FLOAT:
         return FLOAT32
@@ -31,9 +31,22 @@ cdef inline Storage storage_of(cnp.ndarray array) noexcept:
     if number == cnp.NPY_BOOL:
         return BOOLEAN
     # Known by name, so that ml_dtypes need never be imported.
-    if number >= NPY_USERDEF and strcmp(scalar_type_name(array), "ml_dtypes.bfloat16") == 0:
+    if number >= NPY_USERDEF and strcmp(scalar_type_name(dtype), "ml_dtypes.bfloat16") == 0:
         return BFLOAT16
     return ABSENT
+
+
+cdef inline Storage storage_of(cnp.ndarray array) noexcept:
+    return storage_of_dtype(<cnp.dtype>cnp.PyArray_DESCR(array))
+
+
+cdef inline Py_ssize_t count_of(cnp.ndarray array) noexcept:
+    """PyArray_SIZE, without its call into NumPy."""
+    cdef Py_ssize_t size = 1
+    cdef int axis
+    for axis in range(array.ndim):
+        size *= array.shape[axis]
+    return size
 
 
 cdef inline bint is_float(Storage storage) noexcept:

@@ -2,21 +2,25 @@
 numbers. Every other call goes to the function's `_general` method, which has the errors and the containers."""
 
 cimport numpy as cnp
-from cpython.dict cimport PyDict_GetItem, PyDict_Next
 from cpython.object cimport PyObject
+from cpython.ref cimport Py_INCREF, Py_XDECREF
 from libc.math cimport fabs
+from libc.string cimport memcpy
 
 from fastact._kernels.elementwise cimport interface as slots
 from fastact._kernels.interface cimport FLOAT32, FLOAT64, Storage
-from fastact._runtime.arrays cimport as_type, is_float, storage_of, working_dtype
+from fastact._runtime.arrays cimport as_type, is_float, storage_of, storage_of_dtype, working_dtype
 from fastact._runtime.dispatch cimport Kernel, compiled_calls_allowed
 from fastact._runtime.elementwise cimport run_kernel
 from fastact._runtime.operands cimport *
 from fastact._runtime.shapes cimport Sizes, clear_sizes, follows, lead
 
+import sys
+
 import numpy as np
 
-from fastact._frontend.dtypes import MODERATE, Context, sum_to_shape
+from fastact._frontend.dtypes import MODERATE, Context
+from fastact._frontend.gradients import sum_to_shape
 from fastact._frontend.operands import REQUIRED, Formula
 from fastact._runtime.dispatch import KERNELS
 
@@ -24,18 +28,56 @@ cnp.import_array()
 
 
 cdef extern from "Python.h":
+    """
+    // Before Python 3.12, a subclass that is written in Python does not inherit the flag.
+    static inline void use_vectorcall(PyObject* self, vectorcallfunc* field) {
+        Py_TYPE(self)->tp_vectorcall_offset = (char*)field - (char*)self;
+        Py_TYPE(self)->tp_flags |= Py_TPFLAGS_HAVE_VECTORCALL;
+    }
+    """
+    ctypedef void* vectorcallfunc
+    void use_vectorcall(object self, vectorcallfunc* field)
     object PyObject_Vectorcall(object function, PyObject** arguments, size_t count, PyObject* keywords)
-    PyObject** PySequence_Fast_ITEMS(object sequence)
+    object PyVectorcall_Call(object function, tuple arguments, dict keywords)
+    Py_ssize_t PyVectorcall_NARGS(size_t count)
 
 cdef object required = REQUIRED
 cdef cnp.dtype float32 = working_dtype(False), float64 = working_dtype(True)
 cdef Extent moderate = Extent(-MODERATE[1], MODERATE[1], MODERATE[0], True)
-cdef dict contexts = {}
+# By storage and precision.
+cdef list contexts = [None] * 16
 
-# What checking a call's values has found.
-cdef struct Findings:
-    bint is_double, has_extreme_array
-    unsigned present  # a bit for each operand of data that was given
+# One call. Place 0 is for its Context, and the operands follow in their declared order.
+cdef struct Call:
+    PyObject* values[MOST_OPERANDS]
+    unsigned given, owned  # a bit for each place: the caller gave the value; the call holds a reference to it
+    unsigned present  # a bit for each operand of data that is not None
+    PyObject* dtype
+    bint is_double, has_extreme_array, is_mixed
+
+
+cdef inline object value_at(const Call* call, int place):
+    return <object>call.values[place]
+
+
+cdef inline bint is_none(const Call* call, int place) noexcept:
+    return call.values[place] == <PyObject*>None
+
+
+cdef inline void replace(Call* call, int place, value) noexcept:
+    if <PyObject*>value != call.values[place]:
+        Py_INCREF(value)
+        if call.owned >> place & 1:
+            Py_XDECREF(call.values[place])
+        call.values[place], call.owned = <PyObject*>value, call.owned | 1 << place
+
+
+cdef inline void release(Call* call) noexcept:
+    cdef int place = 0
+    while call.owned >> place:
+        if call.owned >> place & 1:
+            Py_XDECREF(call.values[place])
+        place += 1
 
 
 cdef class Binding:
@@ -73,11 +115,19 @@ cdef Declared declared_from(operand, list names):
                     operand.is_threshold, operand.in_working_type, operand.is_weak_as_list, operand.is_one_axis)
 
 
-cdef inline cnp.dtype wider(cnp.dtype dtype, cnp.ndarray array):
-    cdef cnp.dtype own = array.descr if is_float(storage_of(array)) else float64
-    if dtype is None or dtype.type_num == own.type_num:
-        return own
-    return float64 if dtype.itemsize == 8 or own.itemsize == 8 else float32
+cdef inline void widen(Call* call, cnp.ndarray array) noexcept:
+    cdef PyObject* own = <PyObject*>cnp.PyArray_DESCR(array)
+    if not is_float(storage_of(array)):
+        own, call.is_mixed = <PyObject*>float64, True
+    if call.dtype == NULL:
+        call.dtype = own
+    elif (<cnp.dtype>call.dtype).type_num != (<cnp.dtype>own).type_num:
+        call.is_mixed = True
+        call.dtype = <PyObject*>float32 if max(size_of(call.dtype), size_of(own)) < 8 else <PyObject*>float64
+
+
+cdef inline int size_of(PyObject* dtype) noexcept:
+    return (<cnp.dtype>dtype).itemsize
 
 
 cdef inline cnp.ndarray narrowed(cnp.ndarray array, cnp.dtype dtype):
@@ -103,17 +153,28 @@ cdef inline object rounded_threshold(value, cnp.ndarray x):
     return as_type(value, x.descr) if -65504 < found.low and found.high < 65504 else None
 
 
+cdef object vectorcall(CompiledCall self, PyObject** arguments, size_t flagged_count, PyObject* keywords):
+    """Python's quickest way to call an object, with no tuple or dict."""
+    cdef Call call
+    if self.bind(&call, arguments, PyVectorcall_NARGS(flagged_count), keywords):
+        result = self.attempt(&call)
+        if result is not NotImplemented:
+            return result
+    return PyObject_Vectorcall(self._general, arguments, PyVectorcall_NARGS(flagged_count), keywords)
+
+
 cdef class CompiledCall:
-    # A call's values are a list: a place for its Context, and then the operands in their declared order.
+    cdef vectorcallfunc entry
     cdef Declared declared[MOST_OPERANDS]
+    cdef Call defaults
     cdef int count, positional, out, where, axis
-    cdef unsigned settings  # a bit for each parameter and choice
+    # A bit for each place: the parameters and choices; the defaults that need no check; the thresholds.
+    cdef unsigned settings, settled, thresholds
     cdef bint is_elementwise, is_usable
-    cdef list defaults, choices
+    cdef tuple operands, names, keywords, gradients
     cdef dict places, bindings
-    cdef tuple keywords, gradients
     cdef object body, kernel
-    cdef list usual  # by which operands are present: the binding when no setting is given
+    cdef dict usual  # by which operands are present: the binding when no setting is given
 
     def _prepare(self, declaration) -> None:
         operands = declaration.operands
@@ -122,185 +183,220 @@ cdef class CompiledCall:
         if self.count > MOST_OPERANDS or len(names) > MOST_NAMED_AXES:
             raise TypeError(f"{declaration.name} has too many operands or named axes")
         self.places = {operand.name: place for place, operand in enumerate(operands, 1)}
-        self.defaults = [None] + [operand.default for operand in operands]
-        self.choices = [None] + [operand.choices for operand in operands]
+        self.operands, self.names = operands, (None, *[sys.intern(operand.name) for operand in operands])
         self.keywords = tuple([operand.name for operand in operands if operand.by_name])
         self.positional = len(operands) - len(self.keywords)
         self.out, self.where = self.places.get("out", 0), self.places.get("where", 0)
         self.gradients = tuple([self.places[name] for name in declaration.gradients])
         self.is_usable = all([operand.axes.pattern <= HALVED for operand in operands])
+        self.defaults.values[0] = <PyObject*>None
         for place, operand in enumerate(operands, 1):
-            self.declared[place] = declared_from(operand, names)
+            self.declared[place], self.defaults.values[place] = declared_from(operand, names), <PyObject*>operand.default
             self.settings |= (operand.role in (PARAMETER, CHOICE)) << place
+            self.thresholds |= operand.is_threshold << place
             self.axis = place if operand.role == AXIS else self.axis
+            self.settle(place)
         self.body, self.is_elementwise = declaration.body, isinstance(declaration.body, Formula)
         if self.is_elementwise:
-            self.kernel, self.bindings, self.usual = self.body.kernel, {}, [None] * 16
+            self.kernel, self.bindings, self.usual = self.body.kernel, {}, {}
+        self.entry = <vectorcallfunc><void*>vectorcall
+        use_vectorcall(self, &self.entry)
+
+    cdef int settle(self, int place) except -1:
+        """A default that passes its check unchanged, and bears on nothing else, is not checked again."""
+        cdef Call trial = self.defaults
+        if self.declared[place].role == MASK:
+            self.defaults.values[place] = trial.values[place] = <PyObject*>None
+        if self.check_value(&trial, place) and not (trial.owned or trial.is_double or trial.has_extreme_array):
+            self.settled |= 1 << place
+        release(&trial)
+        return 0
 
     def __call__(self, *arguments, **keywords):
-        cdef list values = self.defaults[:]
-        cdef Py_ssize_t count = len(arguments), position = 0
-        cdef PyObject* name
-        cdef PyObject* value
-        cdef PyObject* found
-        cdef unsigned given = 0
+        return PyVectorcall_Call(self, arguments, keywords)
+
+    cdef inline bint bind(self, Call* call, PyObject** arguments, Py_ssize_t count, PyObject* keywords) except -1:
+        cdef Py_ssize_t i
         cdef int place
         if count > self.positional:
-            return self._general(*arguments, **keywords)
-        for place in range(1, count + 1):
-            values[place], given = arguments[place - 1], given | 1 << place
-        while PyDict_Next(keywords, &position, &name, &value):
-            found = PyDict_GetItem(self.places, <object>name)
-            place = 0 if found == NULL else <object>found
+            return False
+        call[0] = self.defaults
+        memcpy(call.values + 1, arguments, count * sizeof(PyObject*))
+        call.given = (2 << count) - 2
+        for i in range(0 if keywords == NULL else len(<tuple>keywords)):
+            name, place = (<tuple>keywords)[i], self.count - 1
+            while place > 0 and self.names[place] is not name:
+                place -= 1
+            if place == 0:
+                place = self.places.get(name, 0)
             if place <= count:
-                return self._general(*arguments, **keywords)
-            values[place], given = <object>value, given | 1 << place
-        result = self.attempt(values, given)
-        return self._general(*arguments, **keywords) if result is NotImplemented else result
+                return False
+            call.values[place], call.given = arguments[count + i], call.given | 1 << place
+        return True
 
     def _attempt(self, dict values):
         """The result for these values of all operands, or NotImplemented."""
-        return self.attempt([None] + [values[name] for name in self.places], self.settings)
-
-    cdef object attempt(self, list values, unsigned given):
-        cdef Findings findings
-        if not (self.is_usable and compiled_calls_allowed() and self.check_values(values, &findings)):
-            return NotImplemented
-        if self.is_elementwise:
-            result = self.run_formula(values, given, &findings)
-        elif self.check_shapes(values):
-            result = self.run_body(values, &findings)
-        else:
-            return NotImplemented
-        if self.out and values[self.out] is not None:
-            return result
-        return tuple([unboxed(one) for one in result]) if type(result) is tuple else unboxed(result)
-
-    cdef bint check_values(self, list values, Findings* findings) except -1:
-        """Turns each value into what a body takes. The type is left in values[0]."""
-        cdef cnp.dtype dtype = None, chosen = None
-        cdef const Declared* declared
-        cdef Extent found
-        cdef int place, rank = 0
-        findings[0] = Findings(False, False, 0)
+        cdef Call call = self.defaults
+        cdef int place
         for place in range(1, self.count):
-            declared, value = &self.declared[place], values[place]
-            if value is required:
-                return False
-            if declared.role == DATA:
-                rank += 1
-                if value is None and declared.is_optional:
-                    continue
-                checked = plain_array(value)
-                if checked is None:
-                    return False
-                findings.present |= 1 << rank - 1
-                if not (is_number(value) or declared.is_weak_as_list and isinstance(value, (list, tuple))):
-                    dtype = wider(dtype, checked)
-            elif declared.role == PARAMETER:
-                if value is None and declared.is_optional:
-                    continue
-                checked = parameter_of(value, &found)
-                if checked is None or not is_within(&found, &declared.allowed):
-                    return False
-                if not (declared.is_threshold or is_within(&found, &moderate)):
-                    findings.is_double |= type(checked) is float
-                    findings.has_extreme_array |= type(checked) is not float
-            elif declared.role == CHOICE:
-                if not ((type(value) is str or type(value) is bool) and value in <tuple>self.choices[place]):
-                    return False
-                continue
-            elif value is None or declared.role == AXIS or declared.role == OPTION:
-                continue
-            elif declared.role == MASK:
-                checked = None if value is True else mask_of(value)
-                if checked is None and value is not True:
-                    return False
-            elif declared.role == OUT:
-                if not is_plain_out(value):
-                    return False
-                findings.is_double |= cnp.PyArray_ITEMSIZE(<cnp.ndarray>value) == 8
-                continue
+            if values[self.names[place]] is not self.operands[place - 1].default:
+                replace(&call, place, values[self.names[place]])
+                call.given |= 1 << place
+        return self.attempt(&call)
+
+    cdef object attempt(self, Call* call):
+        try:
+            if not (self.is_usable and compiled_calls_allowed() and self.check_values(call)):
+                return NotImplemented
+            if self.is_elementwise:
+                result = self.run_formula(call)
+            elif self.check_shapes(call):
+                result = self.run_body(call)
             else:
-                chosen = float_dtype_from(value)
-                if chosen is None:
-                    return False
-                continue
-            if checked is not value:
-                values[place] = checked
-        values[0] = dtype = chosen if chosen is not None else float64 if dtype is None else dtype
-        findings.is_double |= dtype.itemsize == 8
+                return NotImplemented
+            if not is_none(call, self.out) and self.out:
+                return result
+            return tuple([unboxed(one) for one in result]) if type(result) is tuple else unboxed(result)
+        finally:
+            release(call)
+
+    cdef inline bint check_values(self, Call* call) except -1:
+        cdef unsigned unsettled = call.given | ~self.settled
+        cdef int place
+        for place in range(1, self.count):
+            if unsettled >> place & 1 and not self.check_value(call, place):
+                return False
+        if not is_none(call, 0):
+            call.dtype, call.is_mixed = call.values[0], True
+        elif call.dtype == NULL:
+            call.dtype = <PyObject*>float64
+        call.is_double |= size_of(call.dtype) == 8
         return True
 
-    cdef bint check_shapes(self, list values) except -1:
+    cdef bint check_value(self, Call* call, int place) except -1:
+        """Turns a value into what a body takes. A chosen dtype goes to place 0."""
+        cdef const Declared* declared = &self.declared[place]
+        cdef Extent found
+        value = value_at(call, place)
+        if value is required:
+            return False
+        if declared.role == AXIS or declared.role == OPTION or (value is None and declared.is_optional):
+            return True
+        if declared.role == DATA:
+            checked = plain_array(value)
+            if checked is None:
+                return False
+            call.present |= 1 << place
+            if checked is not value:
+                replace(call, place, checked)
+                if is_number(value) or declared.is_weak_as_list and isinstance(value, (list, tuple)):
+                    call.is_mixed = True
+                    return True
+            widen(call, <cnp.ndarray>checked)
+            return True
+        if declared.role == PARAMETER:
+            checked = parameter_of(value, &found)
+            if checked is None or not is_within(&found, &declared.allowed):
+                return False
+            if not (declared.is_threshold or is_within(&found, &moderate)):
+                call.is_double |= type(checked) is float
+                call.has_extreme_array |= type(checked) is not float
+        elif declared.role == CHOICE:
+            return (type(value) is str or type(value) is bool) and value in self.operands[place - 1].choices
+        elif declared.role == OUT:
+            if not is_plain_out(value):
+                return False
+            call.is_double |= cnp.PyArray_ITEMSIZE(<cnp.ndarray>value) == 8
+            return True
+        elif declared.role == DTYPE:
+            checked, place = float_dtype_from(value), 0
+        elif value is True or value is None:
+            replace(call, place, None)
+            return True
+        else:
+            checked = mask_of(value)
+        replace(call, place, checked)
+        return checked is not None
+
+    cdef bint check_shapes(self, Call* call) except -1:
         cdef Sizes sizes
         cdef tuple chosen = None
         cdef const Declared* declared
         cdef int place
         clear_sizes(&sizes)
         for place in range(1, self.count):
-            if self.declared[place].leads and not lead(&sizes, &self.declared[place].axes, values[place]):
+            declared = &self.declared[place]
+            if declared.leads and not lead(&sizes, &declared.axes, <cnp.ndarray>call.values[place]):
                 return False
         if self.axis:
-            values[self.axis] = chosen = axes_of(values[self.axis], sizes.ndim, self.declared[self.axis].is_one_axis)
+            chosen = axes_of(value_at(call, self.axis), sizes.ndim, self.declared[self.axis].is_one_axis)
             if chosen is None:
                 return False
+            replace(call, self.axis, chosen)
         for place in range(1, self.count):
-            declared, value = &self.declared[place], values[place]
-            if declared.role <= OUT and not declared.leads and cnp.PyArray_CheckExact(value):
-                if not follows(&sizes, &declared.axes, chosen, value, declared.role == OUT):
+            declared = &self.declared[place]
+            if declared.role <= OUT and not declared.leads and cnp.PyArray_CheckExact(value_at(call, place)):
+                if not follows(&sizes, &declared.axes, chosen, <cnp.ndarray>call.values[place], declared.role == OUT):
                     return False
         return True
 
-    cdef object run_body(self, list values, const Findings* findings):
-        cdef cnp.dtype dtype = values[0]
-        cdef int place, key = 2 * dtype.type_num + findings.is_double
-        for place in range(1, self.count):
-            if self.declared[place].in_working_type and values[place] is not None:
-                values[place] = as_type(values[place], float64 if dtype.itemsize == 8 else float32)
-        values[0] = contexts.get(key) or contexts.setdefault(key, Context(dtype, findings.is_double))
-        return PyObject_Vectorcall(self.body, PySequence_Fast_ITEMS(values), 1 + self.positional,
+    cdef object run_body(self, Call* call):
+        cdef cnp.dtype dtype = <cnp.dtype>call.dtype
+        cdef int place, key = 2 * storage_of_dtype(dtype) + call.is_double
+        for place in range(1, self.count if call.is_mixed or dtype.itemsize == 2 else 1):
+            if self.declared[place].in_working_type and not is_none(call, place):
+                replace(call, place, as_type(value_at(call, place), float64 if dtype.itemsize == 8 else float32))
+        if contexts[key] is None:
+            contexts[key] = Context(dtype, call.is_double)
+        replace(call, 0, contexts[key])
+        return PyObject_Vectorcall(self.body, call.values, 1 + self.positional,
                                    <PyObject*>self.keywords if self.keywords else NULL)
 
-    cdef Binding binding_for(self, list values):
+    cdef Binding binding_for(self, const Call* call):
+        """None if the operands contradict each other, since there may be an earlier fault to name."""
+        cdef int place
         name = self.kernel
         if type(name) is not str:
-            name = name({key: values[place] for key, place in self.places.items()})
+            try:
+                name = name({self.names[place]: value_at(call, place) for place in range(1, self.count)})
+            except (TypeError, ValueError):
+                return None
         return self.bindings.get(name) or self.bindings.setdefault(name, Binding(KERNELS[name], self.places))
 
-    cdef object run_formula(self, list values, unsigned given, const Findings* findings):
-        cdef cnp.dtype dtype = values[0]
+    cdef bint round_operands(self, Call* call, Binding binding) except -1:
+        cdef int place, x = binding.sources[slots.RESULT + len(binding.kernel.results)]
+        for place in range(1, self.count if call.is_mixed else 1):
+            if call.present >> place & 1:
+                replace(call, place, narrowed(<cnp.ndarray>call.values[place], <cnp.dtype>call.dtype))
+        for place in range(1, self.count if self.thresholds else 1):
+            if self.thresholds >> place & 1:
+                replace(call, place, rounded_threshold(value_at(call, place), <cnp.ndarray>call.values[x]))
+                if is_none(call, place):
+                    return False
+        return True
+
+    cdef inline object run_formula(self, Call* call):
         cdef PyObject* operands[slots.OPERANDS]
-        cdef Binding binding = None if given & self.settings else self.usual[findings.present]
-        cdef int place
-        if findings.has_extreme_array and not findings.is_double:
-            return NotImplemented
-        if self.where and values[self.where] is not None and values[self.out] is None:
+        cdef bint is_usual = not call.given & self.settings
+        cdef Binding binding = self.usual.get(call.present) if is_usual else None
+        cdef int slot
+        if (call.has_extreme_array and not call.is_double) or (self.where and not is_none(call, self.where)
+                                                               and is_none(call, self.out)):
             return NotImplemented
         if binding is None:
-            try:
-                binding = self.binding_for(values)
-            except (TypeError, ValueError):
-                return NotImplemented  # There may be an earlier fault to name.
-            if not given & self.settings:
-                self.usual[findings.present] = binding
-        values[0] = None
-        for place in range(1, self.count):
-            if self.declared[place].role == DATA and values[place] is not None:
-                values[place] = narrowed(values[place], dtype)
-            elif self.declared[place].is_threshold:  # Declared after the data.
-                x = values[binding.sources[slots.RESULT + len(binding.kernel.results)]]
-                values[place] = rounded_threshold(values[place], x)
-                if values[place] is None:
-                    return NotImplemented
-        for place in range(binding.count):
-            operands[place] = <PyObject*>values[binding.sources[place]]
+            binding = self.binding_for(call)
+            if is_usual:
+                self.usual[call.present] = binding
+        if binding is None or ((call.is_mixed or self.thresholds) and not self.round_operands(call, binding)):
+            return NotImplemented
+        for slot in range(binding.count):
+            operands[slot] = call.values[binding.sources[slot]] if binding.sources[slot] else <PyObject*>None
         try:
-            result = run_kernel(binding.kernel, operands, dtype, findings.is_double)
+            result = run_kernel(binding.kernel, operands, <cnp.dtype>call.dtype, call.is_double)
         except ValueError:
             return NotImplemented  # The general path names the shapes.
         if self.gradients:
-            return tuple([summed(one, values[place]) for one, place in zip(<tuple>result, self.gradients)])
+            return tuple([summed(one, value_at(call, place)) for one, place in zip(<tuple>result, self.gradients)])
         return result
 
 
@@ -316,7 +412,7 @@ cdef inline object unboxed(result):
 
 cdef cnp.dtype float_dtype_from(value):
     try:
-        sample = np.empty(0, value)
+        dtype = np.dtype(value)
     except (TypeError, ValueError):
         return None
-    return sample.dtype if sample.ndim == 1 and is_float(storage_of(sample)) else None
+    return dtype if is_float(storage_of_dtype(dtype)) else None

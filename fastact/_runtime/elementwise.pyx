@@ -1,11 +1,13 @@
 """Describes an elementwise call to the walk. Beyond plain rows, NumPy's iterator broadcasts and finds overlap."""
 
 cimport numpy as cnp
+from cpython.dict cimport PyDict_GetItem
 from cpython.ref cimport PyObject
+from cpython.tuple cimport PyTuple_GET_ITEM
 
 from fastact._kernels.elementwise.interface cimport *
 from fastact._kernels.interface cimport *
-from fastact._runtime.arrays cimport as_type, is_float, overlaps_partly, storage_of, working_dtype
+from fastact._runtime.arrays cimport as_type, count_of, is_float, overlaps_partly, storage_of, working_dtype
 from fastact._runtime.dispatch cimport active_backend
 from fastact._runtime.memory cimport new_array, restore_allocator, use_own_allocator
 from fastact._runtime.walk cimport Source, Walk, run_walk
@@ -68,7 +70,7 @@ cdef Py_ssize_t row_length(const Arrays* arrays, int results, cnp.ndarray model)
     """If each operand is like `model`, one row for all its rows, or one number: a row's length. Otherwise 0."""
     cdef bint is_c = cnp.PyArray_IS_C_CONTIGUOUS(model)
     cdef int order = cnp.NPY_ARRAY_C_CONTIGUOUS if is_c else cnp.NPY_ARRAY_F_CONTIGUOUS, i, result
-    cdef Py_ssize_t size = cnp.PyArray_SIZE(model), length = size, own
+    cdef Py_ssize_t size = count_of(model), length = size, own
     cdef cnp.ndarray array
     for i in range(arrays.count):
         if arrays.items[i] == NULL:
@@ -77,7 +79,7 @@ cdef Py_ssize_t row_length(const Arrays* arrays, int results, cnp.ndarray model)
         if not cnp.PyArray_CHKFLAGS(array, order):
             return 0
         if array is not model and not cnp.PyArray_SAMESHAPE(array, model):
-            own = cnp.PyArray_SIZE(array)
+            own = count_of(array)
             if i < results or not ends_like(array, model) or (own > 1 and (not is_c or size > length != own)):
                 return 0
             length = own if own > 1 else length
@@ -90,7 +92,7 @@ cdef Py_ssize_t row_length(const Arrays* arrays, int results, cnp.ndarray model)
 cdef object run_rows(Walk* walk, const Arrays* arrays, cnp.ndarray model, Py_ssize_t length, cnp.dtype dtype):
     cdef cnp.npy_intp strides[cnp.NPY_MAXDIMS]
     cdef cnp.npy_intp* order = <cnp.npy_intp*>NULL
-    cdef Py_ssize_t size = cnp.PyArray_SIZE(model), own
+    cdef Py_ssize_t size = count_of(model), own
     cdef cnp.ndarray array
     cdef Source* source
     cdef int i
@@ -105,7 +107,7 @@ cdef object run_rows(Walk* walk, const Arrays* arrays, cnp.ndarray model, Py_ssi
             made = array
         elif i < walk.results:
             made.append(array)
-        source, own = add_array(walk, arrays.slots[i], array), cnp.PyArray_SIZE(array)
+        source, own = add_array(walk, arrays.slots[i], array), count_of(array)
         if own == size:
             source.strides[1] = length * source.item_size
         elif own == 1:
@@ -124,7 +126,7 @@ cdef Iterator* new_iterator(const Walk* walk, const Arrays* arrays, cnp.dtype dt
         dtypes[i], flags[i] = <Descriptor*>NULL, NPY_ITER_OVERLAP_ASSUME_ELEMENTWISE
         if i >= walk.results:
             flags[i] |= NPY_ITER_READONLY
-            largest = max(largest, cnp.PyArray_SIZE(item(arrays, i)))
+            largest = max(largest, count_of(item(arrays, i)))
         elif arrays.items[i] == NULL:
             flags[i] |= NPY_ITER_WRITEONLY | NPY_ITER_ALLOCATE | NPY_ITER_NO_SUBTYPE
             dtypes[i] = <Descriptor*><PyObject*>dtype
@@ -143,7 +145,7 @@ cdef Iterator* new_iterator(const Walk* walk, const Arrays* arrays, cnp.dtype dt
 cdef object run_broadcast(Walk* walk, const Arrays* arrays, cnp.dtype dtype, bint is_masked):
     cdef Iterator* iterator = new_iterator(walk, arrays, dtype, is_masked)
     cdef PyObject** iterated = <PyObject**>NpyIter_GetOperandArray(iterator)
-    cdef Py_ssize_t size = cnp.PyArray_SIZE(<cnp.ndarray>iterated[0])
+    cdef Py_ssize_t size = count_of(<cnp.ndarray>iterated[0])
     cdef cnp.ndarray view
     cdef Source* source
     cdef int i, axis
@@ -200,21 +202,30 @@ cdef object run_kernel(Kernel kernel, PyObject** operands, cnp.dtype dtype, bint
         arrays.items[arrays.count] = <PyObject*>NULL if operand is None else <PyObject*>operand
         arrays.count += 1
     cdef cnp.ndarray model = item(&arrays, walk.results)
-    cdef Py_ssize_t length = row_length(&arrays, walk.results, model) if cnp.PyArray_SIZE(model) else 0
+    cdef Py_ssize_t length = row_length(&arrays, walk.results, model) if count_of(model) else 0
     if length:
         return run_rows(&walk, &arrays, model, length, dtype)
     return run_broadcast(&walk, &arrays, dtype, <object>operands[WHERE] is not None)
 
 
-def elementwise(str name, dict operands, cnp.dtype dtype, bint double_precision):
+cdef inline PyObject* named(dict operands, name) noexcept:
+    cdef PyObject* found = PyDict_GetItem(operands, name)
+    return <PyObject*>None if found == NULL else found
+
+
+def elementwise(str name, dict operands, cnp.dtype dtype, bint double_precision, dict parameters=None):
     cdef Kernel kernel = kernels[name]
     cdef PyObject* slots[OPERANDS]
-    out = operands.get("out")
-    gradient = None if "dy" in kernel.inputs else operands.get("dy")
-    cdef list ordered = [operands.get("bias"), gradient, operands.get("where")]
-    ordered += out if type(out) is tuple else (out,) * len(kernel.results)
-    for key in kernel.inputs + kernel.parameters:
-        ordered.append(operands[key])
-    for slot, operand in enumerate(ordered):
-        slots[slot] = <PyObject*>operand
+    cdef int slot = RESULT, i
+    slots[BIAS], slots[WHERE] = named(operands, "bias"), named(operands, "where")
+    slots[GRADIENT] = named(operands, "dy")
+    if <object>slots[GRADIENT] is not None and "dy" in kernel.inputs:
+        slots[GRADIENT] = <PyObject*>None
+    out = <object>named(operands, "out")
+    for i in range(len(kernel.results)):
+        slots[slot], slot = PyTuple_GET_ITEM(out, i) if type(out) is tuple else <PyObject*>out, slot + 1
+    for key in kernel.inputs:
+        slots[slot], slot = named(operands, key), slot + 1
+    for key in kernel.parameters:
+        slots[slot], slot = named(operands if parameters is None else parameters, key), slot + 1
     return run_kernel(kernel, slots, dtype, double_precision)

@@ -4,7 +4,7 @@ cimport numpy as cnp
 from libc.stdint cimport uint32_t, uint64_t
 
 from fastact._kernels.interface cimport ABSENT, BOOLEAN, FLOAT64, Storage
-from fastact._runtime.arrays cimport MAX_DIMS, is_float, may_overlap, overlaps_partly, storage_of, working_dtype
+from fastact._runtime.arrays cimport *
 from fastact._runtime.dispatch cimport TileKernel, active_backend
 from fastact._runtime.memory cimport array_at, new_array
 from fastact._runtime.tiles cimport GRIDS, Job, grid_of, run_job
@@ -184,7 +184,7 @@ cdef inline void set_grid(Job* job, const Layout* layout, int grid, cnp.ndarray 
 cdef int run(TileKernel kernel, Job* job, Layout* layout, bint double_precision, cnp.ndarray out, cnp.ndarray values,
              cnp.ndarray gradient, cnp.ndarray where) except -1:
     """The output's strides are in the layout already."""
-    cdef Py_ssize_t elements = cnp.PyArray_SIZE(values)
+    cdef Py_ssize_t elements = count_of(values)
     if kernel.inputs != 1 + (gradient is not None):
         raise TypeError(f"this reduction takes {kernel.inputs} inputs")
     readable = fitted(layout, VALUES, values, double_precision)  # `values` holds the layout's shape.
@@ -251,19 +251,30 @@ def reduce_lines(str name, cnp.ndarray values, tuple axes, cnp.dtype dtype, bint
     return result
 
 
+ctypedef fused word:
+    uint32_t
+    uint64_t
+
+
+cdef inline bint has_full_exponent(const word* floats, Py_ssize_t size) noexcept:
+    """As an infinity or NaN has. Adding 1 to it carries into the sign. In eights, so that compilers vectorise it."""
+    cdef word one = <word>1 << (23 if word is uint32_t else 52), sign = <word>1 << 8 * sizeof(word) - 1, found = 0
+    cdef Py_ssize_t i
+    for i in range(size & -8):
+        found |= (floats[i] & ~sign) + one
+    for i in range(size & -8, size):
+        found |= (floats[i] & ~sign) + one
+    return found & sign != 0
+
+
 def may_hold_infinity(cnp.ndarray values) -> bool:
     """False if one quick look shows that it holds none. For a small array, that is sooner than a reduction."""
-    cdef Py_ssize_t size = cnp.PyArray_SIZE(values), i
+    cdef Py_ssize_t size = count_of(values)
     cdef Storage storage = storage_of(values)
-    cdef bint found = False
     if not is_float(storage):
         return False
     if size > 2048 or not cnp.PyArray_ISCARRAY_RO(values) or cnp.PyArray_ITEMSIZE(values) == 2:
         return True
     if storage == FLOAT64:
-        for i in range(size):
-            found |= (<uint64_t*>values.data)[i] << 1 == <uint64_t>0x7ff << 53
-    else:
-        for i in range(size):
-            found |= (<uint32_t*>values.data)[i] << 1 == <uint32_t>0xff << 24
-    return found
+        return has_full_exponent(<uint64_t*>values.data, size)
+    return has_full_exponent(<uint32_t*>values.data, size)

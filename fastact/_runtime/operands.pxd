@@ -5,7 +5,7 @@ A check gives None, or false, for anything that is not plainly valid. The front 
 
 cimport numpy as cnp
 from cpython.float cimport PyFloat_AS_DOUBLE
-from libc.math cimport INFINITY, fabs, frexp, isnan
+from libc.math cimport INFINITY, fabs, frexp, isnan, signbit
 
 from fastact._kernels.interface cimport ABSENT, BOOLEAN, FLOAT32, FLOAT64, Storage
 from fastact._runtime.arrays cimport is_float, storage_of
@@ -106,7 +106,7 @@ cdef inline object parameter_of(value, Extent* found):
             return array
         value = float(array)
     note(found, PyFloat_AS_DOUBLE(value))
-    return 0.0 if found.has_zero else value
+    return 0.0 if found.has_zero and signbit(PyFloat_AS_DOUBLE(value)) else value
 
 
 cdef inline bint is_within(const Extent* found, const Extent* allowed) noexcept:

@@ -142,19 +142,30 @@ def forward(str profile, cnp.ndarray x, cnp.ndarray centers, spreads, cnp.dtype 
     return out if memory is not None and run(&job, False) else None
 
 
-def backward(str profile, x, centers, spreads, dy):
-    """The gradients of the points, of each centre and of each centre's spread, in float64."""
+cdef inline cnp.ndarray zeros(int ndim, cnp.npy_intp* shape):
+    return cnp.PyArray_ZEROS(ndim, shape, cnp.NPY_DOUBLE, False)
+
+
+def backward(str profile, cnp.ndarray x, cnp.ndarray centers, spreads, dy):
+    """The gradients of x, of the centres and of each centre's spread, in float64."""
     cdef Job job
     points, upstream = contiguous(x, False), contiguous(dy, False)
     memory = describe(&job, profile, points, centers, spreads, upstream)
     if memory is None:
         return None
-    d, lanes, count = job.pairs.dimensions, job.kernels.lanes, job.pairs.centers
+    cdef Py_ssize_t d = job.pairs.dimensions, lanes = job.kernels.lanes, part, center, k
     job.parts = min(max(job.points // PART_POINTS, 1), MOST_PARTS)
-    cdef cnp.ndarray for_points = np.empty(x.shape), for_spreads = np.zeros((job.parts, job.padded_centers))
-    cdef cnp.ndarray for_panels = np.zeros((job.parts, job.padded_centers // lanes, d, lanes))
-    job.sums = Gradients(<double*>for_points.data, <double*>for_panels.data, <double*>for_spreads.data)
+    cdef cnp.npy_intp size = job.parts * job.padded_centers * (d + 1), count = job.pairs.centers
+    cdef cnp.ndarray for_points = zeros(x.ndim, x.shape), for_centers = zeros(centers.ndim, centers.shape)
+    cdef cnp.ndarray for_spreads = zeros(1, &count), parts = zeros(1, &size)
+    job.sums = Gradients(<double*>for_points.data, <double*>parts.data, <double*>parts.data + size // (d + 1) * d)
     if not run(&job, True):
         return None
-    for_centers = for_panels.sum(0).transpose(0, 2, 1).reshape(job.padded_centers, d)
-    return for_points, for_centers[:count], for_spreads.sum(0)[:count]
+    cdef const double* panel
+    for part in range(job.parts):
+        for center in range(count):
+            (<double*>for_spreads.data)[center] += job.sums.spreads[part * job.padded_centers + center]
+            panel = job.sums.panels + (part * job.padded_centers + center - center % lanes) * d + center % lanes
+            for k in range(d):
+                (<double*>for_centers.data)[center * d + k] += panel[k * lanes]
+    return for_points, for_centers, for_spreads

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fastact._backends.selection import backend
 from fastact._frontend.checks import as_array, check_number
 from fastact._frontend.dtypes import Array, Context
 from fastact._frontend.function import function
@@ -81,7 +82,8 @@ def _fitted(context: Context, x: Values, axis: Any, method: str, measure: Measur
 def _normalized(context: Context, x: Values, axis: Any, method: str, measure: Measure, out: Array | None = None) -> Any:
     if not x.size:
         return np.empty(x.shape, context.dtype) if out is None else out
-    return _fitted(context, x, axis, method, measure)._apply(x, context.dtype, out)
+    scaler = _fitted(context, x, axis, method, measure)  # It has checked x already.
+    return backend.elementwise(scaler._formula, {"x": x, "out": out}, context.dtype, True, scaler._shaped(scaler.shape))
 
 
 def _by_last_axis(x: Array, offset: Any) -> tuple[tuple[int, ...], str, Measure]:

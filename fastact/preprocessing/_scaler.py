@@ -37,13 +37,27 @@ def _frozen(value: Any) -> Array:
 class Scaler:
     """Applies training statistics to new data with the same columns. Made by a normaliser's `fit`; immutable."""
 
-    __slots__ = ("_by_ndim", "_kept", "_labels", "axes", "method", "shape", "statistics")
+    __slots__ = (
+        "_by_ndim",
+        "_for_one",
+        "_formula",
+        "_inverse",
+        "_kept",
+        "_labels",
+        "axes",
+        "method",
+        "shape",
+        "statistics",
+    )
     method: str
     axes: tuple[int, ...]
     shape: tuple[int, ...]
     statistics: Mapping[str, Array]
     _labels: tuple[Labels, ...]
+    _formula: str
+    _inverse: str
     _kept: tuple[int, ...]
+    _for_one: dict[str, Any]
     _by_ndim: dict[int, tuple[list[int], dict[str, Any]]]
 
     def __init__(
@@ -60,6 +74,9 @@ class Scaler:
         # For many samples, and for one, whose sample axes are left out: the axes that are kept, and the statistics.
         layouts = {self.shape: kept, self._kept: list(range(len(kept)))}
         assign("_by_ndim", {len(shape): (axes, self._shaped(shape)) for shape, axes in layouts.items()})
+        assign("_for_one", self._by_ndim[len(kept)][1])
+        assign("_formula", _METHODS[method][0])
+        assign("_inverse", _METHODS[method][1])
 
     def _shaped(self, shape: tuple[int, ...]) -> dict[str, Any]:
         return {name: value.reshape(shape) if value.ndim else float(value) for name, value in self.statistics.items()}
@@ -95,10 +112,6 @@ class Scaler:
                 "raise the offset"
             )
 
-    def _apply(self, x: Array, dtype: DType, out: Array | None) -> Any:
-        operands = {"x": x, "out": out, **self._layout_of(x.shape, "x")[1]}
-        return backend.elementwise(_METHODS[self.method][0], operands, dtype, True)
-
     def __setattr__(self, name: str, value: object = None) -> NoReturn:
         raise AttributeError("a Scaler is immutable; fit a new one")
 
@@ -132,7 +145,8 @@ def _declared(name: str) -> dict[str, Any]:
 def _scale(context: Context, x: Values, scaler: Scaler, out: Array | None = None) -> Any:
     if (backend.may_hold_infinity(x) or scaler.method == "log") and x.size:
         scaler._check_domain(context, x)
-    return scaler._apply(x, context.dtype, out)
+    statistics = scaler._for_one if x.shape == scaler._kept else scaler._layout_of(x.shape, "x")[1]
+    return backend.elementwise(scaler._formula, {"x": x, "out": out}, context.dtype, True, statistics)
 
 
 @cache
@@ -145,5 +159,7 @@ def _saturation(dtype: DType) -> dict[str, float]:
 
 @function("_unscale", **_declared("z"))
 def _unscale(context: Context, z: Values, scaler: Scaler, out: Array | None = None) -> Any:
-    operands = {"x": z, "out": out, **scaler._layout_of(z.shape, "z")[1], **_saturation(context.dtype)}
-    return backend.elementwise(_METHODS[scaler.method][1], operands, context.dtype, True)
+    statistics = scaler._for_one if z.shape == scaler._kept else scaler._layout_of(z.shape, "z")[1]
+    if scaler.method == "sigmoidal":
+        statistics = statistics | _saturation(context.dtype)
+    return backend.elementwise(scaler._inverse, {"x": z, "out": out}, context.dtype, True, statistics)

@@ -10,12 +10,15 @@ from fastact._backends.fallback import formulas
 
 
 @np.errstate(all="ignore")
-def elementwise(name: str, operands: dict[str, Any], dtype: Any, is_double: bool) -> Any:
-    """The formula `name`, which takes its inputs and parameters from `operands` by their names.
+def elementwise(
+    name: str, operands: dict[str, Any], dtype: Any, is_double: bool, parameters: dict[str, Any] | None = None
+) -> Any:
+    """The formula `name`, which takes its inputs and parameters by name, from `operands` and `parameters`.
 
     "bias" is added to the first input, and "dy" multiplies the result unless it is an input. "out" is an array, or a
     tuple for several results; "where" says where to write to it. Each of these may be missing or None.
     """
+    operands = operands | (parameters or {})
     formula, working = getattr(formulas, name), np.float64 if is_double else np.float32
     names = formula.__code__.co_varnames[: formula.__code__.co_argcount]
     arguments = [np.asarray(operands[key], working).astype(np.float64, copy=False) for key in names]

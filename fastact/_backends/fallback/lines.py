@@ -50,6 +50,8 @@ def _backward(name: str, y: Array, dy: Array, mask: Array, temperature: float) -
 
 
 def _statistics(name: str, x: Array) -> Array:
+    if name == "total":
+        return np.asarray(x.sum(-1)[None])
     low = np.fmin.reduce(x, -1, keepdims=True, initial=np.inf)
     high = np.fmax.reduce(x, -1, keepdims=True, initial=-np.inf)
     if name == "extent":

@@ -13,7 +13,8 @@ from fastact._frontend.containers.kinds import Kind, kind_of, refusal
 from fastact._frontend.containers.lazy import run_on_parts
 from fastact._frontend.containers.unwrapping import column_dtypes, unwrap
 from fastact._frontend.containers.wrapping import like_frame, like_series
-from fastact._frontend.dtypes import is_python_number, sum_to_shape
+from fastact._frontend.dtypes import is_python_number
+from fastact._frontend.gradients import sum_to_shape
 from fastact._frontend.shapes import check_broadcasts
 
 Operands = dict[str, Any]
@@ -155,6 +156,6 @@ def map_series(function: Any, values: Operands, name: str) -> Any:
     """For a lone Series among numbers: quickly if it is plain, and on the stored values if it is sparse."""
     series = values[name]
     if isinstance(series.dtype, np.dtype):
-        return like_series(series, function._run(values | {name: unwrap(name, series).values}), series.name)
+        return like_series(series, function._run(values | {name: series.to_numpy()}), series.name)
     on_values = _UfuncLike(function, values | {name: None}, (name,))
     return like_series(series, series.array.__array_ufunc__(on_values, "__call__", series.array), series.name)

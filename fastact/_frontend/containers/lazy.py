@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from fastact._frontend.dtypes import DType, is_python_number, sum_to_shape, widest
+from fastact._frontend.dtypes import DType, is_python_number, widest
+from fastact._frontend.gradients import sum_to_shape
 
 
 def stand_in(lazy: Any) -> Any:

@@ -13,8 +13,9 @@ from fastact._frontend.containers.kinds import Kind, kind_of
 from fastact._frontend.containers.labels import Labels, Pairs
 from fastact._frontend.containers.unwrapping import Held, is_nullable, unwrap
 from fastact._frontend.containers.wrapping import wrap_elementwise, wrap_labelled
-from fastact._frontend.dtypes import is_python_number, sum_to_shape
+from fastact._frontend.dtypes import is_python_number
 from fastact._frontend.elementwise import kernel_for
+from fastact._frontend.gradients import copied_axes
 from fastact._frontend.operands import Declaration, Operand, Role
 from fastact._frontend.plain import check_call, run_checked
 from fastact._frontend.shapes import HALF, Key, Pairing
@@ -36,11 +37,11 @@ def call_on_containers(function: Any, values: dict[str, Any]) -> Any:
     # With out=, positions count, so labels must agree as they stand.
     if not declaration.is_elementwise or "out" in arrays:
         return _Call(function, values).result()
-    kinds, gradients = set(map(kind_of, arrays.values())), declaration.gradients
-    first, *others = arrays
+    (first, *others), gradients = arrays, declaration.gradients
     is_alone = not gradients and all(is_python_number(arrays[name]) for name in others)
     if is_alone and kind_of(arrays[first]) is Kind.SERIES and not is_nullable(arrays[first].dtype):
         return alignment.map_series(function, values, first)
+    kinds = set(map(kind_of, arrays.values()))
     if kinds & _LABELLED == {Kind.XARRAY} and alignment.xarray_has_every_axis(arrays):
         return alignment.map_xarray(function, values, arrays)
     if Kind.DASK_FRAME in kinds and Kind.XARRAY not in kinds:
@@ -186,7 +187,8 @@ class _Call:
         if is_whole and not (is_gradient and model.kind in _LABELLED):
             model = min(self._possible_models(), key=lambda held: held.kind.value if held.kind else len(Kind) + 1)
         elif missing is not None:
-            missing = np.asarray(sum_to_shape(missing, self.pairing.shapes[name]))
+            shape = self.pairing.shapes[name]
+            missing = np.asarray(missing.any(copied_axes(missing.ndim, shape))).reshape(shape)
             model = (
                 next((held for held in operands if held.kind is Kind.MASKED), model) if model.kind is None else model
             )

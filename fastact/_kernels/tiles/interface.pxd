@@ -12,6 +12,7 @@ cdef enum Reduction:
     LOG_SOFTMAX_BACKWARD
     EXTENT
     MOMENTS
+    TOTAL
 
 cdef enum:
     PASSES = 3

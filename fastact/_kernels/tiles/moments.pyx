@@ -4,6 +4,8 @@ Pass 0 finds the extent, the count and a rough mean. Pass 1 sums deviations from
 of the extent so that their squares neither overflow nor vanish, and corrects it (the corrected
 two-pass algorithm of Chan, Golub and LeVeque). Pass 2 writes planes: low, high, count, mean, standard
 deviation, and what the mean lost in rounding.
+
+A total skips nothing, and needs only the last two passes.
 """
 
 from cpython.pycapsule cimport PyCapsule_New
@@ -91,6 +93,24 @@ cdef inline void sum_deviations(
     state.drift, state.squares = drift, squares
 
 
+cdef inline void sum_entries(
+    const Tile* tile, int group, Py_ssize_t begin, Py_ssize_t end, void* shared
+) noexcept nogil:
+    """`drift` is the plain sum, which an infinity does not turn into NaN."""
+    cdef State* state = <State*>shared
+    cdef Sum part = empty_sum()
+    cdef Py_ssize_t step
+    cdef int count
+    for step in range(begin, end):
+        count = lanes_in(tile, group, step)
+        part.high = part.high + counted(tile, group, step, count, fetch(&tile.values, group, step, count), 0.0)
+        prefetch_next(tile, &tile.values, group, step)
+    if begin > 0:
+        state.drift, state.squares = state.drift + part.high, merged(state.squares, part)
+    else:
+        state.drift, state.squares = part.high, part
+
+
 cdef inline void settle_extent(const Tile* tile, State* first) noexcept nogil:
     cdef vector shrink = SHRINK
     cdef State* state
@@ -106,12 +126,15 @@ cdef inline void settle_extent(const Tile* tile, State* first) noexcept nogil:
 
 
 cdef inline void write_statistics(const Tile* tile, int group, const State* state) noexcept nogil:
-    cdef vector shift, variance, mean
+    cdef vector shift, variance, mean, total = state.squares.high + state.squares.low
+    if tile.reduction == TOTAL:
+        put_per_line(tile, group, 0, select(total == total, total, state.drift))
+        return
     put_per_line(tile, group, 0, -state.depth)
     put_per_line(tile, group, 1, state.high)
     if tile.reduction == MOMENTS:
         shift = state.drift / state.count
-        variance = at_least(fnma(shift, shift, (state.squares.high + state.squares.low) / state.count), 0.0)
+        variance = at_least(fnma(shift, shift, total / state.count), 0.0)
         put_per_line(tile, group, 2, state.count)
         shift = shift / unit_of(state)
         mean = state.center + shift
@@ -122,7 +145,10 @@ cdef inline void write_statistics(const Tile* tile, int group, const State* stat
 
 cdef void sweep(const Tile* tile, int number, void* states) noexcept nogil:
     cdef int group
-    if number == 0:
+    if tile.reduction == TOTAL and number < 2:
+        if number == 1:
+            visit_all(tile, sum_entries, states)
+    elif number == 0:
         visit_all(tile, find_extent, states)
     elif number == 2:
         for group in range(tile.groups):
@@ -132,11 +158,11 @@ cdef void sweep(const Tile* tile, int number, void* states) noexcept nogil:
 
 
 cdef void combine(const Tile* tile, int number, void* states, int segments) noexcept nogil:
-    if number == 0:
+    if number == 0 and tile.reduction != TOTAL:
         merge_segments(tile, merge_extent, states, segments)
         settle_extent(tile, <State*>states)
         share_with_segments(tile, states, segments)
-    elif tile.reduction == MOMENTS:
+    elif number == 1 and tile.reduction != EXTENT:
         merge_segments(tile, merge_deviations, states, segments)
         fold_lines(tile, &(<State*>states).drift, True)
         fold_lines(tile, &(<State*>states).squares.high, True)
@@ -145,4 +171,4 @@ cdef void combine(const Tile* tile, int number, void* states, int segments) noex
 
 cdef ReductionKernels kernels = ReductionKernels(LANES, sizeof(State), sizeof(Folding), plan_lines, sweep, combine)
 KERNELS = PyCapsule_New(&kernels, NULL, NULL)
-REDUCTIONS = {"extent": (EXTENT, 1, 2), "moments": (MOMENTS, 1, 6)}
+REDUCTIONS = {"extent": (EXTENT, 1, 2), "moments": (MOMENTS, 1, 6), "total": (TOTAL, 1, 1)}
