@@ -53,13 +53,6 @@ FITS = (
         -0.3467, (0.3467, 0.3467), (4, 9),
     ),
     Fit(
-        "half_decay_remainder",
-        "((1 - exp(-2v)) / 2 - v) / v**2 for |v| <= ln(2)/4",
-        lambda r: (-mp.expm1(-2 * r) / 2 - r) / r**2,
-        lambda r: r**2 / abs(mp.expm1(-2 * r)),
-        -0.17335, (0.17335, 0.17335), (4, 9),
-    ),
-    Fit(
         "coth_remainder",
         "(r coth(r/2) - 2) / r**2 for v = r**2 <= (ln(2)/2)**2",
         lambda z: (mp.sqrt(z) * mp.coth(mp.sqrt(z) / 2) - 2) / z,
@@ -152,11 +145,13 @@ def horner(variable: str, coefficients: list[mpf], argument: str = "v") -> list[
 
 
 def polynomial(coefficients: list[mpf]) -> list[str]:
-    """A long polynomial runs as two chains, even and odd, which halves the wait for its result."""
+    """A long polynomial takes its terms in pairs (Estrin), which halves the wait for its result."""
     if len(coefficients) < 9:
         return horner("p", coefficients)
-    chains = horner("p", coefficients[1::2], "v * v") + horner("q", coefficients[2::2], "v * v")
-    return [*chains, f"p = fma(fma(q, v, p), v, {float(coefficients[0])!r})"]
+    numbers = [repr(float(c)) for c in coefficients]
+    pairs = [f"fma(v, {odd}, {even})" for even, odd in zip(numbers[::2], numbers[1::2], strict=False)]
+    top, *rest = reversed(pairs + numbers[2 * len(pairs) :])
+    return [f"p = {top}", *(f"p = fma(p, v * v, {pair})" for pair in rest)]
 
 
 def function_source(spec: Fit) -> str:
@@ -169,7 +164,7 @@ def function_source(spec: Fit) -> str:
     head = [
         f"cdef inline vector {spec.name}(vector v) noexcept nogil:",
         f'    """{spec.meaning}."""',
-        "    cdef vector p, q" if any("q = " in line for line in body) else "    cdef vector p",
+        "    cdef vector p, q" if is_rational else "    cdef vector p",
     ]
     return "\n".join([*head, *body, "    return p / q" if is_rational else "    return p"])
 

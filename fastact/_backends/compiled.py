@@ -7,10 +7,20 @@ from typing import Any
 from fastact._backends import fallback
 from fastact._runtime import rbf as _rbf
 from fastact._runtime.elementwise import elementwise
-from fastact._runtime.lines import may_hold_infinity, reduce_lines, transform_lines
+from fastact._runtime.lines import reduce_lines, transform_lines
 from fastact._runtime.memory import empty
+from fastact._runtime.scaling import may_hold_infinity, scale_sample
 
-__all__ = ["elementwise", "empty", "may_hold_infinity", "rbf", "rbf_backward", "reduce_lines", "transform_lines"]
+__all__ = [
+    "elementwise",
+    "empty",
+    "may_hold_infinity",
+    "rbf",
+    "rbf_backward",
+    "reduce_lines",
+    "scale_sample",
+    "transform_lines",
+]
 
 
 def rbf(profile: str, x: Any, centers: Any, spreads: Any, dtype: Any) -> Any:

@@ -7,7 +7,7 @@ import os
 import threading
 import warnings
 from importlib.util import find_spec
-from types import SimpleNamespace
+from types import ModuleType
 
 from fastact._backends import fallback
 
@@ -17,7 +17,7 @@ if COMPILED:
     from fastact._runtime import dispatch, forks, threads
 
 #: The functions of the backend in use, and its name. Their arguments must have been checked.
-backend = SimpleNamespace()
+backend = ModuleType("backend")  # Python finds a module's functions sooner than any other object's.
 _lock = threading.Lock()
 
 

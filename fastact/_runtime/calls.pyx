@@ -88,12 +88,10 @@ cdef class Binding:
     cdef int sources[slots.OPERANDS]
 
     def __init__(self, Kernel kernel, dict places):
-        extras = [places.get("bias", 0), 0 if "dy" in kernel.inputs else places.get("dy", 0), places.get("where", 0)]
-        results = [places.get("out", 0)] * len(kernel.results)
-        sources = extras + results + [places[name] for name in kernel.inputs + kernel.parameters]
-        self.kernel, self.count = kernel, len(sources)
-        for slot, source in enumerate(sources):
-            self.sources[slot] = source
+        self.kernel = kernel
+        self.count = slots.RESULT + len(kernel.results + kernel.inputs + kernel.parameters)
+        for name, slot in kernel.slots.items():
+            self.sources[slot] = places[name] if slot > slots.RESULT else places.get(name, 0)
 
 
 cdef Axes axes_from(operand, list names):
@@ -191,7 +189,8 @@ cdef class CompiledCall:
         self.is_usable = all([operand.axes.pattern <= HALVED for operand in operands])
         self.defaults.values[0] = <PyObject*>None
         for place, operand in enumerate(operands, 1):
-            self.declared[place], self.defaults.values[place] = declared_from(operand, names), <PyObject*>operand.default
+            self.declared[place] = declared_from(operand, names)
+            self.defaults.values[place] = <PyObject*>operand.default
             self.settings |= (operand.role in (PARAMETER, CHOICE)) << place
             self.thresholds |= operand.is_threshold << place
             self.axis = place if operand.role == AXIS else self.axis

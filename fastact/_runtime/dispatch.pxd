@@ -15,6 +15,7 @@ cdef struct Backend:
 cdef class Kernel:
     cdef int index
     cdef readonly tuple inputs, results, parameters
+    cdef dict slots  # by an operand's name
 
 cdef class TileKernel:
     cdef int module

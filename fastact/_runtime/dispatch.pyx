@@ -3,9 +3,10 @@
 from cpython.pycapsule cimport PyCapsule_GetPointer
 from libcpp.atomic cimport atomic
 
-from fastact._kernels.elementwise.interface cimport MAX_LANES, OPERANDS, RESULT
+from fastact._kernels.elementwise.interface cimport BIAS, GRADIENT, MAX_LANES, OPERANDS, RESULT, WHERE
 from fastact._kernels.tiles.interface cimport FOLDING_BYTES, STATE_BYTES
 
+import sys
 from importlib import import_module
 from importlib.util import find_spec
 
@@ -35,9 +36,12 @@ cdef class Kernel:
 
     def __init__(self, int index, str inputs, str results, str parameters):
         self.index = index
-        self.inputs, self.results = tuple(inputs.split()), tuple(results.split())
-        self.parameters = tuple(parameters.split())
+        self.inputs, self.results, self.parameters = [
+            tuple(map(sys.intern, names.split())) for names in (inputs, results, parameters)]
         require(RESULT + len(self.inputs + self.results + self.parameters) <= OPERANDS, "a loop has too many operands")
+        self.slots = {"bias": BIAS, "dy": GRADIENT, "where": WHERE, "out": RESULT}
+        for slot, name in enumerate(self.inputs + self.parameters, RESULT + len(self.results)):
+            self.slots[name] = slot
 
 
 cdef class TileKernel:

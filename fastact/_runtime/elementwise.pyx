@@ -1,7 +1,8 @@
 """Describes an elementwise call to the walk. Beyond plain rows, NumPy's iterator broadcasts and finds overlap."""
 
 cimport numpy as cnp
-from cpython.dict cimport PyDict_GetItem
+from cpython.dict cimport PyDict_Next
+from cpython.float cimport PyFloat_Check
 from cpython.ref cimport PyObject
 from cpython.tuple cimport PyTuple_GET_ITEM
 
@@ -176,6 +177,7 @@ cdef object run_kernel(Kernel kernel, PyObject** operands, cnp.dtype dtype, bint
     cdef Arrays arrays
     cdef Storage storage
     cdef int slot, turn
+    cdef PyObject* operand  # Counting references to None would take a fifth of a small call.
     cdef list converted = None
     walk.loop, walk.lanes, walk.source_count = table.loops[kernel.index], table.lanes, 0
     walk.native, walk.results = FLOAT64 if double_precision else FLOAT32, len(kernel.results)
@@ -184,48 +186,45 @@ cdef object run_kernel(Kernel kernel, PyObject** operands, cnp.dtype dtype, bint
     arrays.count = 0
     for turn in range(RESULT, end + RESULT):
         slot = turn if turn < end else turn - end
-        operand = <object>operands[slot]
-        if operand is None and slot < RESULT:
+        operand = <PyObject*>NULL if operands[slot] == <PyObject*>None else operands[slot]
+        if operand == NULL and slot < RESULT:
             walk.operands[slot].storage = ABSENT
             continue
-        if slot >= walk.first_parameter and not cnp.PyArray_Check(operand):
-            walk.operands[slot] = Operand(NULL, operand, CONSTANT)
+        if slot >= walk.first_parameter and PyFloat_Check(<object>operands[slot]):
+            walk.operands[slot] = Operand(NULL, <object>operand, CONSTANT)
             continue
         if arrays.count >= walk.results and slot != WHERE:
             # Kernels widen floats, and the walk turns integers into float64.
-            storage = storage_of(<cnp.ndarray?>operand)
+            storage = storage_of(<cnp.ndarray?><object>operands[slot])
             if (storage != walk.native if slot == BIAS or slot >= walk.first_parameter
                     else not double_precision and (storage == FLOAT64 or not is_float(storage))):
-                operand = as_type(operand, working_dtype(double_precision))
-                converted = [converted, operand]
-        arrays.slots[arrays.count] = slot
-        arrays.items[arrays.count] = <PyObject*>NULL if operand is None else <PyObject*>operand
+                converted = [as_type(<cnp.ndarray>operand, working_dtype(double_precision)), converted]
+                operand = <PyObject*>converted[0]
+        arrays.slots[arrays.count], arrays.items[arrays.count] = slot, operand
         arrays.count += 1
     cdef cnp.ndarray model = item(&arrays, walk.results)
     cdef Py_ssize_t length = row_length(&arrays, walk.results, model) if count_of(model) else 0
     if length:
         return run_rows(&walk, &arrays, model, length, dtype)
-    return run_broadcast(&walk, &arrays, dtype, <object>operands[WHERE] is not None)
+    return run_broadcast(&walk, &arrays, dtype, operands[WHERE] != <PyObject*>None)
 
 
-cdef inline PyObject* named(dict operands, name) noexcept:
-    cdef PyObject* found = PyDict_GetItem(operands, name)
-    return <PyObject*>None if found == NULL else found
-
-
-def elementwise(str name, dict operands, cnp.dtype dtype, bint double_precision, dict parameters=None):
+def elementwise(str name, dict operands, cnp.dtype dtype, bint double_precision, tuple parameters=()):
     cdef Kernel kernel = kernels[name]
     cdef PyObject* slots[OPERANDS]
-    cdef int slot = RESULT, i
-    slots[BIAS], slots[WHERE] = named(operands, "bias"), named(operands, "where")
-    slots[GRADIENT] = named(operands, "dy")
-    if <object>slots[GRADIENT] is not None and "dy" in kernel.inputs:
-        slots[GRADIENT] = <PyObject*>None
-    out = <object>named(operands, "out")
-    for i in range(len(kernel.results)):
-        slots[slot], slot = PyTuple_GET_ITEM(out, i) if type(out) is tuple else <PyObject*>out, slot + 1
-    for key in kernel.inputs:
-        slots[slot], slot = named(operands, key), slot + 1
-    for key in kernel.parameters:
-        slots[slot], slot = named(operands if parameters is None else parameters, key), slot + 1
+    cdef PyObject* key
+    cdef PyObject* value
+    cdef Py_ssize_t position = 0
+    cdef int first_input = RESULT + len(kernel.results), slot, i
+    for slot in range(OPERANDS):
+        slots[slot] = <PyObject*>None
+    while PyDict_Next(operands, &position, &key, &value):
+        slot = kernel.slots.get(<object>key, -1)
+        if slot == RESULT:
+            for i in range(first_input - RESULT):
+                slots[RESULT + i] = PyTuple_GET_ITEM(<object>value, i) if type(<object>value) is tuple else value
+        elif slot >= 0:
+            slots[slot] = value
+    for i in range(min(len(parameters), len(kernel.parameters))):
+        slots[first_input + len(kernel.inputs) + i] = PyTuple_GET_ITEM(parameters, i)
     return run_kernel(kernel, slots, dtype, double_precision)

@@ -1,7 +1,6 @@
 """Views arrays of any layout as (outer axes, length, inner), with a contiguous inner axis, and reduces them."""
 
 cimport numpy as cnp
-from libc.stdint cimport uint32_t, uint64_t
 
 from fastact._kernels.interface cimport ABSENT, BOOLEAN, FLOAT64, Storage
 from fastact._runtime.arrays cimport *
@@ -249,32 +248,3 @@ def reduce_lines(str name, cnp.ndarray values, tuple axes, cnp.dtype dtype, bint
     result = new_array(ndim, shape, strides, dtype)
     run(kernel, &job, &layout, double_precision, result, values, None, where)
     return result
-
-
-ctypedef fused word:
-    uint32_t
-    uint64_t
-
-
-cdef inline bint has_full_exponent(const word* floats, Py_ssize_t size) noexcept:
-    """As an infinity or NaN has. Adding 1 to it carries into the sign. In eights, so that compilers vectorise it."""
-    cdef word one = <word>1 << (23 if word is uint32_t else 52), sign = <word>1 << 8 * sizeof(word) - 1, found = 0
-    cdef Py_ssize_t i
-    for i in range(size & -8):
-        found |= (floats[i] & ~sign) + one
-    for i in range(size & -8, size):
-        found |= (floats[i] & ~sign) + one
-    return found & sign != 0
-
-
-def may_hold_infinity(cnp.ndarray values) -> bool:
-    """False if one quick look shows that it holds none. For a small array, that is sooner than a reduction."""
-    cdef Py_ssize_t size = count_of(values)
-    cdef Storage storage = storage_of(values)
-    if not is_float(storage):
-        return False
-    if size > 2048 or not cnp.PyArray_ISCARRAY_RO(values) or cnp.PyArray_ITEMSIZE(values) == 2:
-        return True
-    if storage == FLOAT64:
-        return has_full_exponent(<uint64_t*>values.data, size)
-    return has_full_exponent(<uint32_t*>values.data, size)

@@ -79,6 +79,8 @@ cdef inline cnp.ndarray plain_array(value):
 
 cdef inline void note(Extent* found, double value) noexcept:
     cdef double size = fabs(value)
+    if found.low <= value <= found.high and size >= found.smallest:
+        return  # As nearly all of an array do, without waiting for each other.
     found.low = value if value < found.low or isnan(value) else found.low
     found.high = value if value > found.high else found.high
     found.smallest = size if 0 < size < found.smallest else found.smallest

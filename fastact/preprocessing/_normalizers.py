@@ -83,7 +83,9 @@ def _normalized(context: Context, x: Values, axis: Any, method: str, measure: Me
     if not x.size:
         return np.empty(x.shape, context.dtype) if out is None else out
     scaler = _fitted(context, x, axis, method, measure)  # It has checked x already.
-    return backend.elementwise(scaler._formula, {"x": x, "out": out}, context.dtype, True, scaler._shaped(scaler.shape))
+    return backend.elementwise(
+        scaler._forward[0], {"x": x, "out": out}, context.dtype, True, scaler._shaped(scaler.shape)
+    )
 
 
 def _by_last_axis(x: Array, offset: Any) -> tuple[tuple[int, ...], str, Measure]:

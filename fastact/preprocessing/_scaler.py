@@ -18,6 +18,8 @@ from fastact._frontend.function import function
 from fastact._frontend.operands import Values, leader
 from fastact.preprocessing._columns import Columns
 
+Statistics = tuple[Any, ...]
+
 _STANDARD = ("unit", "center", "spread", "residual")
 # Method: its formula, the inverse, and the statistics that both take.
 _METHODS = {
@@ -37,28 +39,17 @@ def _frozen(value: Any) -> Array:
 class Scaler:
     """Applies training statistics to new data with the same columns. Made by a normaliser's `fit`; immutable."""
 
-    __slots__ = (
-        "_by_ndim",
-        "_for_one",
-        "_formula",
-        "_inverse",
-        "_kept",
-        "_labels",
-        "axes",
-        "method",
-        "shape",
-        "statistics",
-    )
+    __slots__ = ("_by_ndim", "_forward", "_inverse", "_kept", "_labels", "axes", "method", "shape", "statistics")
     method: str
     axes: tuple[int, ...]
     shape: tuple[int, ...]
     statistics: Mapping[str, Array]
     _labels: tuple[Labels, ...]
-    _formula: str
-    _inverse: str
+    # A formula, with the shape and statistics of one sample.
+    _forward: tuple[str, tuple[int, ...], Statistics]
+    _inverse: tuple[str, tuple[int, ...], Statistics]
     _kept: tuple[int, ...]
-    _for_one: dict[str, Any]
-    _by_ndim: dict[int, tuple[list[int], dict[str, Any]]]
+    _by_ndim: dict[int, tuple[list[int], Statistics]]
 
     def __init__(
         self, method: str, axes: Sequence[int], shape: Sequence[int], labels: Sequence[Labels], **statistics: Any
@@ -74,12 +65,11 @@ class Scaler:
         # For many samples, and for one, whose sample axes are left out: the axes that are kept, and the statistics.
         layouts = {self.shape: kept, self._kept: list(range(len(kept)))}
         assign("_by_ndim", {len(shape): (axes, self._shaped(shape)) for shape, axes in layouts.items()})
-        assign("_for_one", self._by_ndim[len(kept)][1])
-        assign("_formula", _METHODS[method][0])
-        assign("_inverse", _METHODS[method][1])
+        assign("_forward", (_METHODS[method][0], self._kept, self._by_ndim[len(kept)][1]))
+        assign("_inverse", (_METHODS[method][1], *self._forward[1:]))
 
-    def _shaped(self, shape: tuple[int, ...]) -> dict[str, Any]:
-        return {name: value.reshape(shape) if value.ndim else float(value) for name, value in self.statistics.items()}
+    def _shaped(self, shape: tuple[int, ...]) -> Statistics:
+        return tuple(value.reshape(shape) if value.ndim else float(value) for value in self.statistics.values())
 
     @property
     def labels(self) -> Array | None:
@@ -94,7 +84,7 @@ class Scaler:
         """The data that this scaler maps to z. For `sigmoidal`, -1 and 1 give the nearest values that map there."""
         return _unscale(z, self, out)
 
-    def _layout_of(self, shape: tuple[int, ...], name: str) -> tuple[list[int], dict[str, Any]]:
+    def _layout_of(self, shape: tuple[int, ...], name: str) -> tuple[list[int], Statistics]:
         """Refuses other columns."""
         layout = self._by_ndim.get(len(shape))
         if layout is None or (shape != self._kept and tuple([shape[axis] for axis in layout[0]]) != self._kept):
@@ -106,7 +96,7 @@ class Scaler:
         kept, statistics = self._layout_of(x.shape, "x")
         columns = Columns(context, x, tuple(axis for axis in range(x.ndim) if axis not in kept))
         lowest = columns.finite_statistics("extent")[0]
-        if self.method == "log" and (invalid := lowest <= -statistics["offset"]).any():
+        if self.method == "log" and (invalid := lowest <= -statistics[0]).any():
             raise ValueError(
                 f"{columns.first(invalid)} reaches {lowest[invalid].flat[0]}, where x + offset is not positive; "
                 "raise the offset"
@@ -143,23 +133,27 @@ def _declared(name: str) -> dict[str, Any]:
 
 @function("_scale", **_declared("x"))
 def _scale(context: Context, x: Values, scaler: Scaler, out: Array | None = None) -> Any:
+    if scaler.method != "log" and (z := backend.scale_sample(scaler._forward, x, context.dtype, out)) is not None:
+        return z
     if (backend.may_hold_infinity(x) or scaler.method == "log") and x.size:
         scaler._check_domain(context, x)
-    statistics = scaler._for_one if x.shape == scaler._kept else scaler._layout_of(x.shape, "x")[1]
-    return backend.elementwise(scaler._formula, {"x": x, "out": out}, context.dtype, True, statistics)
+    statistics = scaler._layout_of(x.shape, "x")[1]
+    return backend.elementwise(scaler._forward[0], {"x": x, "out": out}, context.dtype, True, statistics)
 
 
 @cache
-def _saturation(dtype: DType) -> dict[str, float]:
+def _saturation(dtype: DType) -> Statistics:
     """The score from which tanh(score / 2) rounds to 1 in this type, and the type's limits."""
     one, two, infinity = np.array([1, 2, np.inf], dtype)
     epsilon = float(np.nextafter(one, two)) - 1
-    return {"reach": math.log(8 / epsilon), "epsilon": epsilon, "largest": float(np.nextafter(infinity, one))}
+    return math.log(8 / epsilon), epsilon, float(np.nextafter(infinity, one))
 
 
 @function("_unscale", **_declared("z"))
 def _unscale(context: Context, z: Values, scaler: Scaler, out: Array | None = None) -> Any:
-    statistics = scaler._for_one if z.shape == scaler._kept else scaler._layout_of(z.shape, "z")[1]
-    if scaler.method == "sigmoidal":
-        statistics = statistics | _saturation(context.dtype)
-    return backend.elementwise(scaler._inverse, {"x": z, "out": out}, context.dtype, True, statistics)
+    if scaler.method != "sigmoidal" and (x := backend.scale_sample(scaler._inverse, z, context.dtype, out)) is not None:
+        return x
+    statistics = scaler._layout_of(z.shape, "z")[1] + (
+        _saturation(context.dtype) if scaler.method == "sigmoidal" else ()
+    )
+    return backend.elementwise(scaler._inverse[0], {"x": z, "out": out}, context.dtype, True, statistics)

@@ -11,16 +11,17 @@ from fastact._backends.fallback import formulas
 
 @np.errstate(all="ignore")
 def elementwise(
-    name: str, operands: dict[str, Any], dtype: Any, is_double: bool, parameters: dict[str, Any] | None = None
+    name: str, operands: dict[str, Any], dtype: Any, is_double: bool, parameters: tuple[Any, ...] = ()
 ) -> Any:
-    """The formula `name`, which takes its inputs and parameters by name, from `operands` and `parameters`.
+    """The formula `name`, which takes its inputs and parameters by name from `operands`, or all its parameters
+    in order from `parameters`.
 
     "bias" is added to the first input, and "dy" multiplies the result unless it is an input. "out" is an array, or a
     tuple for several results; "where" says where to write to it. Each of these may be missing or None.
     """
-    operands = operands | (parameters or {})
     formula, working = getattr(formulas, name), np.float64 if is_double else np.float32
     names = formula.__code__.co_varnames[: formula.__code__.co_argcount]
+    operands = operands | dict(zip(reversed(names), reversed(parameters), strict=False))
     arguments = [np.asarray(operands[key], working).astype(np.float64, copy=False) for key in names]
     if operands.get("bias") is not None:
         arguments[0] = (arguments[0] + np.asarray(operands["bias"], working)).astype(working).astype(np.float64)
@@ -36,3 +37,16 @@ def elementwise(
     for target, result in zip(outs, results, strict=True):
         np.copyto(target, result, "unsafe", True if where is None else where.copy())
     return outs if len(outs) > 1 else outs[0]
+
+
+def may_hold_infinity(values: Any) -> bool:
+    """False only if it holds none."""
+    return bool(np.isinf(values).any())
+
+
+def scale_sample(plan: tuple[str, tuple[int, ...], tuple[Any, ...]], x: Any, dtype: Any, out: Any) -> Any:
+    """`plan` is a formula, a shape and the parameters. None unless x has that shape, and surely no infinity."""
+    name, shape, statistics = plan
+    if x.shape != shape or may_hold_infinity(x):
+        return None
+    return elementwise(name, {"x": x, "out": out}, dtype, True, statistics)

@@ -116,8 +116,3 @@ def reduce_lines(
     planes = _forward(name, rows, mask, 1.0) if name == "logsumexp" else _statistics(name, rows)
     shape = [1 if axis in axes else size for axis, size in enumerate(values.shape) if keepdims or axis not in axes]
     return planes.reshape([len(planes), *shape] if len(planes) > 1 else shape).astype(dtype)
-
-
-def may_hold_infinity(values: Array) -> bool:
-    """False only if it holds none."""
-    return bool(np.isinf(values).any())

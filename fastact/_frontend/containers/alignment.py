@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from fastact._frontend.checks import as_array
-from fastact._frontend.containers.kinds import Kind, kind_of, refusal
+from fastact._frontend.containers.kinds import Kind, is_plain_series, kind_of, refusal
 from fastact._frontend.containers.lazy import run_on_parts
 from fastact._frontend.containers.unwrapping import column_dtypes, unwrap
 from fastact._frontend.containers.wrapping import like_frame, like_series
@@ -155,7 +155,7 @@ def map_columns(function: Any, values: Operands, arrays: Operands) -> Any:
 def map_series(function: Any, values: Operands, name: str) -> Any:
     """For a lone Series among numbers: quickly if it is plain, and on the stored values if it is sparse."""
     series = values[name]
-    if isinstance(series.dtype, np.dtype):
+    if is_plain_series(series):
         return like_series(series, function._run(values | {name: series.to_numpy()}), series.name)
     on_values = _UfuncLike(function, values | {name: None}, (name,))
     return like_series(series, series.array.__array_ufunc__(on_values, "__call__", series.array), series.name)

@@ -82,6 +82,10 @@ def is_container(value: Any) -> bool:
     return kind_of(value) is not None
 
 
+def is_plain_series(value: Any) -> bool:
+    return kind_of(value) is Kind.SERIES and isinstance(value.dtype, np.dtype)
+
+
 def refusal(name: str, value: Any) -> TypeError:
     cls = type(value)
     lost, advice = next((v for key, v in _REFUSALS.items() if hasattr(cls, key)), ("meaning", "np.asarray({0})"))

@@ -45,7 +45,7 @@ cdef inline vector selu_floor_low() noexcept nogil:
 
 cdef inline vector exp_remainder(vector v) noexcept nogil:
     """(exp(v) - 1 - v) / v**2 for |v| <= ln(2)/2."""
-    cdef vector p, q
+    cdef vector p
     if SINGLE:
         p = 0.001386420801281929
         p = fma(p, v, 0.008366539143025875)
@@ -53,39 +53,11 @@ cdef inline vector exp_remainder(vector v) noexcept nogil:
         p = fma(p, v, 0.1666654348373413)
         p = fma(p, v, 0.4999999701976776)
     else:
-        p = 2.5060957262081667e-08
-        p = fma(p, v * v, 2.7557385461426437e-06)
-        p = fma(p, v * v, 0.00019841269742882698)
-        p = fma(p, v * v, 0.008333333333379026)
-        p = fma(p, v * v, 0.16666666666666605)
-        q = 2.762630178687315e-07
-        q = fma(q, v * v, 2.4801504514714316e-05)
-        q = fma(q, v * v, 0.001388888893232006)
-        q = fma(q, v * v, 0.04166666666657377)
-        p = fma(fma(q, v, p), v, 0.5000000000000006)
-    return p
-
-
-cdef inline vector half_decay_remainder(vector v) noexcept nogil:
-    """((1 - exp(-2v)) / 2 - v) / v**2 for |v| <= ln(2)/4."""
-    cdef vector p, q
-    if SINGLE:
-        p = -0.04436546564102173
-        p = fma(p, v, 0.133864626288414)
-        p = fma(p, v, -0.333340048789978)
-        p = fma(p, v, 0.6666617393493652)
-        p = fma(p, v, -0.9999999403953552)
-    else:
-        p = 2.5662420236371627e-05
-        p = fma(p, v * v, 0.0007054690678125168)
-        p = fma(p, v * v, 0.012698412635444927)
-        p = fma(p, v * v, 0.1333333333340644)
-        p = fma(p, v * v, 0.6666666666666642)
-        q = -0.00014144666514879053
-        q = fma(q, v * v, -0.0031745925778834325)
-        q = fma(q, v * v, -0.04444444458342419)
-        q = fma(q, v * v, -0.3333333333325902)
-        p = fma(fma(q, v, p), v, -1.000000000000001)
+        p = fma(v, 2.5060957262081667e-08, 2.762630178687315e-07)
+        p = fma(p, v * v, fma(v, 2.7557385461426437e-06, 2.4801504514714316e-05))
+        p = fma(p, v * v, fma(v, 0.00019841269742882698, 0.001388888893232006))
+        p = fma(p, v * v, fma(v, 0.008333333333379026, 0.04166666666657377))
+        p = fma(p, v * v, fma(v, 0.16666666666666605, 0.5000000000000006))
     return p
 
 
@@ -106,29 +78,24 @@ cdef inline vector coth_remainder(vector v) noexcept nogil:
 
 cdef inline vector atanh_remainder(vector v) noexcept nogil:
     """(2 atanh(s/2) - s) / s**3 for v = s**2 <= 4/9."""
-    cdef vector p, q
+    cdef vector p
     if SINGLE:
         p = 0.0005474065546877682
         p = fma(p, v, 0.0021873866207897663)
         p = fma(p, v, 0.01250679325312376)
         p = fma(p, v, 0.08333301544189453)
     else:
-        p = 8.114430013485592e-08
-        p = fma(p, v * v, 9.236039861008891e-07)
-        p = fma(p, v * v, 1.878241826963896e-05)
-        p = fma(p, v * v, 0.00043402781180481193)
-        p = fma(p, v * v, 0.012500000000048812)
-        q = 1.5909109782049984e-07
-        q = fma(q, v * v, 4.059144955854039e-06)
-        q = fma(q, v * v, 8.8778047279735e-05)
-        q = fma(q, v * v, 0.0022321428553092244)
-        p = fma(fma(q, v, p), v, 0.08333333333333288)
+        p = fma(v, 8.114430013485592e-08, 1.5909109782049984e-07)
+        p = fma(p, v * v, fma(v, 9.236039861008891e-07, 4.059144955854039e-06))
+        p = fma(p, v * v, fma(v, 1.878241826963896e-05, 8.8778047279735e-05))
+        p = fma(p, v * v, fma(v, 0.00043402781180481193, 0.0022321428553092244))
+        p = fma(p, v * v, fma(v, 0.012500000000048812, 0.08333333333333288))
     return p
 
 
 cdef inline vector wide_atanh_remainder(vector v) noexcept nogil:
     """(2 atanh(s/2) - s) / s**3 for v = s**2 <= 4/3."""
-    cdef vector p, q
+    cdef vector p
     if SINGLE:
         p = 1.5783738490426913e-05
         p = fma(p, v, -1.3249884432298131e-05)
@@ -138,21 +105,14 @@ cdef inline vector wide_atanh_remainder(vector v) noexcept nogil:
         p = fma(p, v, 0.01249847561120987)
         p = fma(p, v, 0.08333341777324677)
     else:
-        p = -3.5190250627986514e-09
-        p = fma(p, v * v, -2.5555742378234808e-08)
-        p = fma(p, v * v, 2.0646173419524804e-09)
-        p = fma(p, v * v, 8.795158059248462e-07)
-        p = fma(p, v * v, 1.8778035214905138e-05)
-        p = fma(p, v * v, 0.0004340277293542678)
-        p = fma(p, v * v, 0.012499999999864666)
-        q = 5.432956785063314e-10
-        q = fma(q, v * v, 1.336577878270174e-08)
-        q = fma(q, v * v, 5.171512294406633e-08)
-        q = fma(q, v * v, 2.336075654374031e-07)
-        q = fma(q, v * v, 4.076175674730454e-06)
-        q = fma(q, v * v, 8.877879650693117e-05)
-        q = fma(q, v * v, 0.002232142860740406)
-        p = fma(fma(q, v, p), v, 0.08333333333333512)
+        p = 5.432956785063314e-10
+        p = fma(p, v * v, fma(v, -3.5190250627986514e-09, 1.336577878270174e-08))
+        p = fma(p, v * v, fma(v, -2.5555742378234808e-08, 5.171512294406633e-08))
+        p = fma(p, v * v, fma(v, 2.0646173419524804e-09, 2.336075654374031e-07))
+        p = fma(p, v * v, fma(v, 8.795158059248462e-07, 4.076175674730454e-06))
+        p = fma(p, v * v, fma(v, 1.8778035214905138e-05, 8.877879650693117e-05))
+        p = fma(p, v * v, fma(v, 0.0004340277293542678, 0.002232142860740406))
+        p = fma(p, v * v, fma(v, 0.012499999999864666, 0.08333333333333512))
     return p
 
 

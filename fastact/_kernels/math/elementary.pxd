@@ -108,7 +108,7 @@ cdef inline vector inverse_of_decay_plus(vector x, vector addend) noexcept nogil
     """
     cdef vector shrink = 1.0 / 18446744073709551616.0
     cdef Power e = decay(x, -64.0)
-    return shrink / fma(e.p, e.q + 1.0, addend * shrink)
+    return shrink / fma(e.p, e.q, e.p + addend * shrink)
 
 
 cdef inline Odds odds_from(vector k, vector r) noexcept nogil:

@@ -8,6 +8,11 @@ cdef extern from "simd/vector.hpp" nogil:
     ctypedef double real
     ctypedef unsigned int lane_index
 
+# Cython's own macros. They let the usual path through a loop run without a jump.
+cdef extern from * nogil:
+    bint likely(bint condition)
+    bint unlikely(bint condition)
+
 cdef extern from "simd/vector.hpp" namespace "simd" nogil:
     ctypedef double vector "simd::Vector"
     # A formula's argument that is often one number for all elements.

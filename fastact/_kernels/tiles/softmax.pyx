@@ -141,7 +141,7 @@ cdef inline void sum_shares(const Tile* tile, int group, Py_ssize_t begin, Py_ss
 
 
 cdef inline mask is_dominant(vector log_share) noexcept nogil:
-    """Whether `decay` gives exp(log_share) as 1 + q. That holds for at most one entry of a line."""
+    """Whether `split_exp` gives exp(log_share) as 1 + q. That holds for at most one entry of a line."""
     return magnitude(log_share) < 0.34
 
 
@@ -209,7 +209,7 @@ cdef inline void write_gradient(
     cdef State* state = <State*>shared
     cdef vector rest = state.outcome, dominant = state.apart.high, temperature = tile.temperature, y, dy, dx
     cdef vector factor
-    cdef Power share
+    cdef Exponential share
     cdef Py_ssize_t step
     cdef int count
     for step in range(begin, end):
@@ -223,8 +223,8 @@ cdef inline void write_gradient(
             dx = chain(y, dy - rest)
         else:
             # dy - exp(y) sum(dy). For the dominant entry, its own dy and the 1 in exp(y) cancel exactly.
-            share = decay(clip(-y, -64.0, -underflowing()), by_precision(33.0, 64.0))
-            factor = select(is_dominant(y), share.q, fma(share.p, share.q, share.p) * by_precision(2.0**-33, 2.0**-64))
+            share = split_exp(clip(y, vanishing(), -vanishing()))
+            factor = select(is_dominant(y), share.q, scale(share.q + 1.0, share.k))
             dx = fnma(factor, rest + dominant, select(is_dominant(y), (dy - dominant) - rest, dy))
             dx = select(y == -INFINITY, 0.0, dx)
         if tile.temperature != 1.0:

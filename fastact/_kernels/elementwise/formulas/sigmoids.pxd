@@ -2,7 +2,7 @@
 
 from libc.math cimport INFINITY, M_LN2, M_LOG2E, NAN
 
-from fastact._kernels.math.coefficients cimport half_decay_remainder, shrink_remainder
+from fastact._kernels.math.coefficients cimport shrink_remainder
 from fastact._kernels.math.elementary cimport *
 from fastact._kernels.simd.vector cimport *
 
@@ -26,14 +26,13 @@ cdef inline vector sigmoid_slope_from_y(vector y) noexcept nogil:
 
 
 cdef inline vector tanh(vector x) noexcept nogil:
-    """h / (1 - h), with h = (1 - exp(-2|x|)) / 2. The top rises and the bottom falls, so it keeps order."""
+    """g / (2 - g), with g = 1 - exp(-2|x|). The top rises and the bottom falls, so it keeps order."""
     cdef vector size = at_most(magnitude(x), saturating())
     cdef vector shifted = fma(size, -2.0 * M_LOG2E, biased_shifter())
     cdef vector p = as_exponent(shifted)
     # One constant for ln(2) will do, as its error is damped by exp(-2|x|).
-    cdef vector r = fma(shifted - biased_shifter(), 0.5 * M_LN2, size)
-    cdef vector h = fma(p, fma(r * r, half_decay_remainder(r), r), fnma(p, 0.5, 0.5))
-    return flip_sign(h / (1.0 - h), x)
+    cdef vector g = fnma(p, expm1_reduced(fms(shifted - biased_shifter(), -M_LN2, size + size)), 1.0 - p)
+    return flip_sign(g / (2.0 - g), x)
 
 
 cdef inline vector tanh_slope(vector x) noexcept nogil:
