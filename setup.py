@@ -28,6 +28,7 @@ DIRECTIVES = (
 KERNEL_MODULES = {
     "elementwise": ("elementwise/loops.pyx.tp", (32, 64), 4),
     "softmax": ("tiles/softmax.pyx", (32, 64), 2),
+    "rows": ("rows/rows.pyx", (32, 64), 2),
     "moments": ("tiles/moments.pyx", (64,), 2),
     "rbf": ("rbf/rbf.pyx", (64,), 2),
 }

@@ -47,6 +47,19 @@ ROWS = {
     "middle axis": ((4, 4, 16, 8400), 2),
     "axis 0": ((1000, 3000), 0),
 }
+ROW_LENGTHS = (64, 100, 389, 768, 1024, 4096, 50_257)
+# Bytes of input.
+ROW_SIZES = {"in cache": 2**20, "out of cache": 48 * 2**20}
+ROW_PARTS = {
+    "softmax": ("value", "from y"),
+    "log_softmax": ("value", "from y"),
+    "logsumexp": ("value",),
+    "causal_softmax": ("value",),
+    "layer_norm": ("value", "backward"),
+    "rms_norm": ("value", "backward"),
+    "softmax_cross_entropy": ("both",),
+    "sigmoid_cross_entropy": ("both",),
+}
 
 
 class Cell(NamedTuple):
@@ -63,8 +76,12 @@ class Cell(NamedTuple):
         return math.prod(self.shape)
 
     @property
+    def is_softmax(self) -> bool:
+        return self.function in ("softmax", "log_softmax", "logsumexp")
+
+    @property
     def axis(self) -> int:
-        return ROWS[self.variant][1]
+        return ROWS[self.variant][1] if self.variant in ROWS else -1
 
     def view(self, array: Any) -> Any:
         """The part of the stored array that the function is given, in any library."""
@@ -79,6 +96,16 @@ class Cell(NamedTuple):
     def __str__(self) -> str:
         shape = "x".join(map(str, self.shape))
         return " ".join(filter(None, [self.function, self.part, self.dtype, shape, self.variant, f"({self.threads})"]))
+
+
+def _row_cells() -> Iterator[Cell]:
+    for dtype, (variant, size), length in product(FLOATS, ROW_SIZES.items(), ROW_LENGTHS):
+        rows = size // (length * np.dtype(dtype).itemsize)
+        # Whole squares where they fit; otherwise the last queries, as with a key cache.
+        attention = (rows // length, length, length) if rows >= length else (1, rows, length)
+        for name, parts in ROW_PARTS.items():
+            shape = attention if name == "causal_softmax" else (rows, length)
+            yield from (Cell("rows", name, part, dtype, shape, variant) for part in parts)
 
 
 def _single_threaded(names: tuple[str, ...]) -> Iterator[Cell]:
@@ -104,6 +131,7 @@ def _single_threaded(names: tuple[str, ...]) -> Iterator[Cell]:
             Cell("softmax", name, "value", dtype, shape, variant) for name in ("softmax", "log_softmax", "logsumexp")
         )
         yield from (Cell("softmax", name, "from y", dtype, shape, variant) for name in ("softmax", "log_softmax"))
+    yield from _row_cells()
     for dtype, shape, name, part in product(
         FLOATS, ((16, 1024), (512, 2048), (4096, 2752)), ("glu", "swiglu", "geglu"), parts
     ):
@@ -131,6 +159,8 @@ def is_quick(cell: Cell) -> bool:
         return common and cell.dtype != "bfloat16" and (cell.size < HUGE or cell.part == "value")
     if cell.group in ("everyday", "batches"):
         return True
+    if cell.group == "rows":
+        return cell.dtype == "float32" and cell.shape[-1] == 768 and cell.variant == "in cache"
     if cell.group == "outliers":
         return cell.shape[1] == 100 and cell.threads == "one"
     return cell.dtype == "float32" and cell.function in ("gelu", "softmax", "swiglu", "dense", "gaussian", "zscore")
@@ -146,9 +176,26 @@ def _probabilities(shape: tuple[int, ...], dtype: str) -> Any:
     return np.random.default_rng(0).uniform(0.01, 0.99, shape).astype(dtype)
 
 
+def _row_inputs(cell: Cell) -> dict[str, Any]:
+    shape, dtype, name = cell.shape, cell.dtype, cell.function
+    inputs = {"x": _normal(shape, dtype, 3, 0)}
+    if name == "causal_softmax":  # Peers get their mask ready made.
+        inputs["mask"] = np.where(np.tri(*shape[1:], shape[2] - shape[1], bool), 0, -np.inf).astype(dtype)
+    elif name == "softmax_cross_entropy":
+        inputs["targets"] = np.random.default_rng(0).integers(shape[1], size=shape[0])
+    elif name == "sigmoid_cross_entropy":
+        inputs["targets"] = (_normal(shape, dtype, 1, 1) > 0).astype(dtype)
+    else:
+        inputs["weight"] = 1 + _normal(shape[1:], dtype, 0.1, 2)
+        inputs |= {"bias": inputs["weight"][::-1] - 1} if name == "layer_norm" else {}
+    return inputs | ({"dy": _normal(shape, dtype, 1, 1)} if cell.part == "backward" else {})
+
+
 def inputs_of(cell: Cell) -> dict[str, Any]:
     """NumPy arrays, by argument name. `x` is stored whole; `cell.view` selects from it."""
     shape, dtype, variant = cell.shape, cell.dtype, cell.variant
+    if cell.group == "rows" and not cell.is_softmax:
+        return _row_inputs(cell)
     if cell.group == "dense":
         rows, inner, columns = shape
         weights, bias = _normal((inner, columns), dtype, 0.1, 1), _normal((columns,), dtype, 1, 2)
@@ -163,7 +210,7 @@ def inputs_of(cell: Cell) -> dict[str, Any]:
     x = _normal(stored, "int64" if variant == "integers" else dtype, deviation, 0)
     if cell.function == "logit" or cell.part == "from y":
         x = _probabilities(stored, dtype)
-    if cell.part == "from y" and cell.group == "softmax":
+    if cell.part == "from y" and cell.is_softmax:
         x = x / x.sum(cell.axis, keepdims=True)
         x = np.log(x) if cell.function == "log_softmax" else x
     if variant.startswith("attention -"):

@@ -17,6 +17,16 @@ def sigmoid(x: Any) -> Any:
     return 1 / (1 + exp(-x))
 
 
+def cross_entropy(logits: Any, targets: Any) -> tuple[Any, Any]:
+    """The mean loss and its gradient, in place and without a one-hot matrix."""
+    rows, shifted = np.arange(len(logits)), logits - logits.max(1, keepdims=True)
+    chosen, terms = shifted[rows, targets], np.exp(shifted, out=shifted)
+    totals = terms.sum(1)
+    terms /= (totals * len(rows))[:, None]
+    terms[rows, targets] -= 1 / len(rows)
+    return (np.log(totals) - chosen).sum() / len(rows), terms
+
+
 def cubic(x: Any) -> Any:
     return x * (0.7978845608028654 + 0.035677408136300125 * x * x)
 

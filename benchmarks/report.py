@@ -58,10 +58,18 @@ def _table(title: str, rows: list[Row], key: Callable[[Cell], str], value: Calla
 def _usage(cell: Cell) -> str:
     if cell.group == "radial":
         return f"radial, d = {cell.shape[2]}"
-    detail = cell.function if cell.group in ("scaling", "softmax", "gated") else ""
+    detail = cell.function if cell.group in ("scaling", "softmax", "rows", "gated") else ""
     if cell.group in ("usage", "batches"):
         return cell.variant or cell.part
-    return ", ".join(filter(None, [detail or cell.group, "backward" * (cell.part != "value" and bool(detail))]))
+    return ", ".join(
+        filter(None, [detail or cell.group, "backward" * (cell.part not in ("value", "both") and bool(detail))])
+    )
+
+
+def _row_family(cell: Cell) -> str:
+    if cell.is_softmax or cell.function == "causal_softmax":
+        return "softmax family" if cell.is_softmax else "causal softmax"
+    return "losses" if cell.part == "both" else "norms"
 
 
 def _kind(cell: Cell) -> str:
@@ -84,7 +92,12 @@ def show(rows: list[Row]) -> None:
     _table("Elementwise", core, lambda cell: "16,384 and up" if cell.size >= MEDIUM else "64 elements", ratio)
     _table("Type, size, threads", core, lambda cell: f"{cell.dtype}, {cell.size:,}, {cell.threads}", ratio)
     _table("Use", [row for row in rows if row.cell.group == "usage"], _usage, ratio)
-    _table("Family", [row for row in curved if row.cell.group not in ("core", "usage")], _usage, ratio)
+    _table("Family", [row for row in curved if row.cell.group not in ("core", "usage", "rows")], _usage, ratio)
+    on_rows = [row for row in rows if row.cell.group == "rows"]
+    _table("Rows", on_rows, _usage, ratio)
+    _table("Rows, by size", on_rows, lambda cell: f"{_row_family(cell)}, {cell.variant}", ratio)
+    common = [r for r in on_rows if r.cell.is_softmax and r.cell.dtype == "float32"]
+    _table("Softmax family in float32, by row length", common, lambda cell: f"{cell.shape[-1]:,}", ratio)
     batches = [row for row in rows if row.cell.group == "batches"]
     _table("Batches, over np.tanh", batches, _usage, lambda row: row.seconds["numpy"] / row.seconds["ours"])
     _table("Softmax family, by shape", [row for row in rows if row.cell.group == "softmax"], lambda c: c.variant, ratio)

@@ -6,8 +6,10 @@ from fastact.activations import *  # noqa: F403
 from fastact.diagnosis import Diagnosis, diagnose
 from fastact.gated import geglu, glu, swiglu
 from fastact.layers import dense
+from fastact.losses import sigmoid_cross_entropy, softmax_cross_entropy
+from fastact.norms import layer_norm, rms_norm
 from fastact.plotting import plot
-from fastact.rowwise import log_softmax, logsumexp, softmax
+from fastact.rowwise import log_softmax, logsumexp, softmax, sparsemax
 
 __version__ = "0.1.0"
 __all__ = [
@@ -19,14 +21,19 @@ __all__ = [
     "get_backend",
     "get_num_threads",
     "glu",
+    "layer_norm",
     "log_softmax",
     "logsumexp",
     "plot",
     "preprocessing",
     "rbf",
+    "rms_norm",
     "set_backend",
     "set_num_threads",
+    "sigmoid_cross_entropy",
     "softmax",
+    "softmax_cross_entropy",
+    "sparsemax",
     "swiglu",
 ]
 __all__ += activations.__all__

@@ -7,6 +7,7 @@ from typing import Any
 from fastact._backends.selection import backend
 from fastact._frontend.dtypes import Array, Context
 from fastact._frontend.function import function, with_backward
+from fastact._frontend.gradients import Wrt
 from fastact._frontend.operands import ONE_AXIS, Values, data, leader
 from fastact.activations._self_gated import APPROXIMATE, gelu_formula
 
@@ -46,13 +47,18 @@ def _swiglu(context: Context, gate: Values, value: Values, *, out: Array | None 
     """silu(gate) * value (Shazeer, 2020)."""
 
 
-@function("swiglu.backward", kernel="swiglu_backward", **_BACKWARD)
-def _swiglu_backward(context: Context, dy: Values, *, gate: Values, value: Values) -> Any:
+def _backward_kernel(forward: str, wrt: tuple[str, ...]) -> str:
+    return f"{forward}_backward" if len(wrt) == 2 else f"{forward}_by_{wrt[0]}"
+
+
+@function("swiglu.backward", kernel=lambda values: _backward_kernel("swiglu", values["wrt"]), **_BACKWARD)
+def _swiglu_backward(context: Context, dy: Values, *, gate: Values, value: Values, wrt: Wrt = None) -> Any:
     """The gradients with respect to gate and value."""
 
 
 def _geglu_kernel(values: dict[str, Any]) -> str:
-    return gelu_formula(values["approximate"]).replace("gelu", "geglu") + "_backward" * ("dy" in values)
+    forward = gelu_formula(values["approximate"]).replace("gelu", "geglu")
+    return _backward_kernel(forward, values["wrt"]) if "wrt" in values else forward
 
 
 @function("geglu", kernel=_geglu_kernel, approximate=APPROXIMATE.operand, **_GATED)
@@ -64,7 +70,7 @@ def _geglu(
 
 @function("geglu.backward", kernel=_geglu_kernel, approximate=APPROXIMATE.operand, **_BACKWARD)
 def _geglu_backward(
-    context: Context, dy: Values, *, gate: Values, value: Values, approximate: bool | str = False
+    context: Context, dy: Values, *, gate: Values, value: Values, approximate: bool | str = False, wrt: Wrt = None
 ) -> Any:
     """The gradients with respect to gate and value."""
 

@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from fastact._backends.selection import backend
 from fastact._frontend.containers.binding import check_bound_labels
 from fastact._frontend.dtypes import Array, Context
 from fastact._frontend.function import function, with_backward
-from fastact._frontend.gradients import sum_to_shape
+from fastact._frontend.gradients import Wrt, in_type, sum_to_shape
 from fastact._frontend.operands import Values, data, leader
 from fastact._frontend.shapes import check_broadcasts
 from fastact._runtime.stretches import MULTIPLICATIONS, stretches
@@ -49,31 +50,39 @@ def _check_labels(values: dict[str, Any], axes: tuple[Any, ...]) -> None:
 
 
 def _product(a: Array, b: Array, out: Array | None = None) -> Array:
-    """a @ b, where b has one or two axes."""
+    """a @ b, where b has one or two axes. Leading axes make one product, which is much quicker than many.
+
+    `out` is only room that it may use.
+    """
     work = a.size * b.shape[-1]
+    if a.ndim > 2:
+        rows = math.prod(a.shape[:-1])
+        flat = out.reshape(rows, *b.shape[1:]) if out is not None and out.flags.c_contiguous else None
+        return _product(a.reshape(rows, len(b)), b, flat).reshape(a.shape[:-1] + b.shape[1:])
     if work <= _SMALL_PRODUCT and out is None and a.ndim == 2:
         return a.dot(b)
     if work <= MULTIPLICATIONS or a.ndim == 1 or b.ndim == 1:
         return np.asarray(np.matmul(a, b, out=out))
-    if out is not None and (np.may_share_memory(out, a) or np.may_share_memory(out, b)):
-        np.copyto(out, _product(a, b))
-        return out
-    out = np.empty(a.shape[:-1] + b.shape[1:], a.dtype) if out is None else out
+    if out is None or np.may_share_memory(out, a) or np.may_share_memory(out, b):
+        out = np.empty(a.shape[:-1] + b.shape[1:], a.dtype)
     for part in stretches(len(a), work // len(a), MULTIPLICATIONS):
-        if a.ndim > 2 and part.stop == part.start + 1:
-            _product(a[part.start], b, out[part.start])
-        else:
-            np.matmul(a[part], b, out=out[part])
+        np.matmul(a[part], b, out=out[part])
     return out
 
 
-def _gradients_of_product(dz: Array, x: Array, weights: Array) -> tuple[Array, Array]:
+def _gradients(context: Context, dz: Array, x: Array, weights: Array, bias: Array | None, wrt: Wrt) -> Any:
+    """From dz, the gradient of the activation's input."""
+    dbias = None
+    if bias is not None and "bias" in wrt:
+        dbias = dz.copy() if bias.shape == dz.shape else sum_to_shape(dz, bias.shape)
     if x.ndim == weights.ndim == 2:
-        return _product(dz, weights.T), _product(x.T, dz)
-    samples, features, units = math.prod(x.shape[:-1]), len(weights), math.prod(weights.shape[1:])
-    matrices = dz.reshape(samples, units), x.reshape(samples, features), weights.reshape(features, units)
-    dx, dweights = _gradients_of_product(*matrices)
-    return dx.reshape(x.shape), dweights.reshape(weights.shape)
+        dx, dweights = _product(dz, weights.T) if "x" in wrt else None, _product(x.T, dz) if "weights" in wrt else None
+    else:
+        samples, features, units = math.prod(x.shape[:-1]), len(weights), math.prod(weights.shape[1:])
+        dz = dz.reshape(samples, units)
+        dx = _product(dz, weights.reshape(features, units).T).reshape(x.shape) if "x" in wrt else None
+        dweights = _product(x.reshape(samples, features).T, dz).reshape(weights.shape) if "weights" in wrt else None
+    return (dx, dweights, dbias) if context.dtype.itemsize > 2 else in_type(context.dtype, dx, dweights, dbias)
 
 
 def _plus(product: Array, bias: Array | None) -> Array:
@@ -114,24 +123,74 @@ def _dense(
     return finish(_plus(product, bias), out=out)
 
 
-@function("dense.backward", dy=data("... out?", in_working_type=True), gradients=("x", "weights", "bias"), **_LAYER)
-def _dense_backward(
-    context: Context, dy: Values, *, x: Values, weights: Values, bias: Values = None, activation: AnyActivation = None
-) -> Any:
-    """The gradients with respect to x, weights and bias. The last is None if there is no bias."""
-    finish = _activation(activation, x, weights)
+def _kept(finish: Any, x: Array, weights: Array, bias: Array | None) -> Array | None:
+    """What the backward pass needs: the product, or for the softmax family the output."""
     if finish is _IDENTITY:
-        dz = dy if dy.shape == (shape := x.shape[:-1] + weights.shape[1:]) else np.broadcast_to(dy, shape)
-    elif type(finish) is Activation:
-        dz = finish._backward_of_sum(dy, x=(z := _product(x, weights)), bias=bias, out=z)
+        return None
+    z = _product(x, weights)
+    return z if type(finish) is Activation else finish(_plus(z, bias), out=z)
+
+
+def _through(finish: Any, dy: Array, kept: Any, x: Array, weights: Array, bias: Any, out: Array | None) -> Any:
+    if finish is _IDENTITY:
+        return dy if dy.shape == (shape := x.shape[:-1] + weights.shape[1:]) else np.broadcast_to(dy, shape)
+    if type(finish) is Activation:
+        return finish._backward_of_sum(dy, x=kept, bias=bias, out=out)
+    return finish.backward(dy, y=kept, out=out)
+
+
+_BACKWARD = _LAYER | {"dy": data("... out?", in_working_type=True), "gradients": ("x", "weights", "bias")}
+
+
+@function("dense.backward", **_BACKWARD)
+def _dense_backward(
+    context: Context, dy: Values, *, x: Values, weights: Values, bias: Values = None, activation: AnyActivation = None,
+    wrt: Wrt = None,
+) -> Any:  # fmt: skip
+    """The gradients with respect to x, weights and bias. The last is None if there is no bias.
+
+    It takes the product again. `dense.vjp` does not.
+    """
+    finish = _activation(activation, x, weights)
+    kept = _kept(finish, x, weights, bias)
+    return _gradients(context, _through(finish, dy, kept, x, weights, bias, kept), x, weights, bias, wrt)
+
+
+@function("dense.vjp", **_LAYER)
+def _forward_keeping(
+    context: Context, x: Values, weights: Values, bias: Values = None, activation: AnyActivation = None
+) -> Any:
+    """What is kept comes in a list, so that it gets no labels. It is never the output, which the caller may change."""
+    finish = _activation(activation, x, weights)
+    kept = _kept(finish, x, weights, bias)
+    if kept is None:
+        y = _plus(_product(x, weights), bias)
     else:
-        z = _plus(_product(x, weights), bias)
-        dz = finish.backward(dy, y=finish(z, out=z), out=z)
-    dx, dweights = _gradients_of_product(dz, x, weights)
-    dbias = None if bias is None else dz.copy() if bias.shape == dz.shape else sum_to_shape(dz, bias.shape)
-    if context.dtype.itemsize > 2:
-        return dx, dweights, dbias
-    return tuple(None if gradient is None else gradient.astype(context.dtype) for gradient in (dx, dweights, dbias))
+        y = np.asarray(finish._of_sum(kept, bias)) if type(finish) is Activation else kept.copy()
+    return y if context.dtype.itemsize > 2 else backend.rounded(y, context.dtype), [finish, kept]
 
 
-dense = with_backward(_dense, _dense_backward)
+@function("pullback", **_BACKWARD)
+def _pullback(
+    context: Context, dy: Values, x: Values, weights: Values, bias: Values = None, activation: AnyActivation = None,
+    kept: Any = None, wrt: Wrt = None,
+) -> Any:  # fmt: skip
+    dz = np.asarray(_through(kept[0], dy, kept[1], x, weights, bias, None))
+    return _gradients(context, dz, x, weights, bias, wrt)
+
+
+def vjp(x: Values, weights: Values, bias: Values = None, activation: AnyActivation = None) -> tuple[Any, Any]:
+    """The layer's output, and `pullback(dy, wrt=None)`, which is `dense.backward` without a second product.
+
+    The pullback reads x, the weights and the bias again, so call it before you update them in place.
+    """
+    y, kept = _forward_keeping(x, weights, bias, activation)
+
+    def pullback(dy: Values, wrt: Wrt = None) -> Any:
+        """The gradients with respect to x, weights and bias."""
+        return _pullback(dy, x, weights, bias, activation, kept, wrt)
+
+    return y, pullback
+
+
+dense = with_backward(_dense, _dense_backward, vjp=vjp)

@@ -13,7 +13,7 @@ import numpy as np
 from fastact._backends.selection import backend
 from fastact._frontend.dtypes import Context
 from fastact._frontend.function import function, with_backward
-from fastact._frontend.gradients import sum_to_shape
+from fastact._frontend.gradients import Wrt, in_type, sum_to_shape
 from fastact._frontend.operands import POSITIVE, Values, data, leader, parameter
 
 __all__ = ["gaussian", "inverse_multiquadratic", "inverse_multiquadric", "multiquadratic", "multiquadric"]
@@ -30,16 +30,13 @@ def _declared(spread: str, is_backward: bool = False) -> dict[str, Any]:
     return {**operands, **backward, "result": "... m?", "module": __name__}
 
 
-def _gradients(profile: str, context: Context, dy: Any, x: Any, centers: Any, spread: Any) -> Any:
-    shape = x.shape[:-1] + centers.shape[:-1]
+def _gradients(profile: str, context: Context, dy: Any, x: Any, centers: Any, spread: Any, wrt: Any) -> Any:
+    shape, wanted = x.shape[:-1] + centers.shape[:-1], ("x" in wrt, "centers" in wrt, "sigma" in wrt or "a" in wrt)
     dx, dcenters, dspreads = backend.rbf_backward(
-        profile, x, centers, spread, dy if dy.shape == shape else np.broadcast_to(dy, shape)
+        profile, x, centers, spread, dy if dy.shape == shape else np.broadcast_to(dy, shape), wanted
     )
-    gradients = dx, dcenters, sum_to_shape(dspreads, getattr(spread, "shape", ()))
-    if context.dtype == dx.dtype:
-        return gradients
-    with np.errstate(all="ignore"):
-        return tuple([gradient.astype(context.dtype) for gradient in gradients])
+    dspread = None if dspreads is None else sum_to_shape(dspreads, getattr(spread, "shape", ()))
+    return in_type(context.dtype, dx, dcenters, dspread)
 
 
 @function("gaussian", **_declared("sigma"))
@@ -49,18 +46,20 @@ def _gaussian(context: Context, x: Values, centers: Values, sigma: Values = 1.0)
 
 
 @function("gaussian.backward", **_declared("sigma", is_backward=True))
-def _gaussian_backward(context: Context, dy: Values, *, x: Values, centers: Values, sigma: Values = 1.0) -> Any:
+def _gaussian_backward(
+    context: Context, dy: Values, *, x: Values, centers: Values, sigma: Values = 1.0, wrt: Wrt = None
+) -> Any:
     """The gradients with respect to x, centers and sigma."""
-    return _gradients("gaussian", context, dy, x, centers, sigma)
+    return _gradients("gaussian", context, dy, x, centers, sigma, wrt)
 
 
 def _multiquadric(profile: str, formula: str) -> Any:
     def forward(context: Context, x: Values, centers: Values, a: Values = 1.0) -> Any:
         return backend.rbf(profile, x, centers, a, context.dtype)
 
-    def backward(context: Context, dy: Values, *, x: Values, centers: Values, a: Values = 1.0) -> Any:
+    def backward(context: Context, dy: Values, *, x: Values, centers: Values, a: Values = 1.0, wrt: Wrt = None) -> Any:
         """The gradients with respect to x, centers and a."""
-        return _gradients(profile, context, dy, x, centers, a)
+        return _gradients(profile, context, dy, x, centers, a, wrt)
 
     forward.__doc__ = f"{formula} for each point x and centre c (Hardy, 1971)."
     return with_backward(

@@ -1,4 +1,4 @@
-"""softmax, log_softmax and logsumexp, with their backward passes."""
+"""softmax, log_softmax, logsumexp and sparsemax, with their backward passes."""
 
 from __future__ import annotations
 
@@ -11,44 +11,101 @@ import numpy as np
 from fastact._backends.selection import backend
 from fastact._frontend.dtypes import Array, Context, working_dtype
 from fastact._frontend.function import function, with_backward
-from fastact._frontend.operands import POSITIVE, Rule, Values, data, leader, parameter
+from fastact._frontend.gradients import Wrt, in_type, sum_to_shape
+from fastact._frontend.lines import for_each_line, with_ones_at
+from fastact._frontend.operands import FLAG, POSITIVE, Rule, Values, data, leader, parameter
 
 Axis = int | tuple[int, ...] | None
 
 _NORMAL = Rule("a normal float64, at least 2.3e-308", smallest=sys.float_info.min)
-_ALONG_ROWS: dict[str, Any] = {"temperature": parameter(POSITIVE, _NORMAL, axes=""), "whole_axes": itemgetter("axis")}
+
+
+def _whole_axes(values: dict[str, Any]) -> Any:
+    """A causal row must know its place among the queries."""
+    return (*values["axis"], values["axis"][0] - 1) if values["causal"] else values["axis"]
+
+
+_OPTIONS: dict[str, Any] = {
+    "temperature": parameter(POSITIVE, _NORMAL, axes="lines"),
+    "bias": data(),
+    "causal": FLAG,
+    "whole_axes": _whole_axes,
+}
+
+
+def _nothing(x: Array, context: Context, out: Array | None) -> Array:
+    return np.empty(x.shape, context.dtype) if out is None else out
+
+
+def _visible(x: Array, axis: Any) -> Array:
+    """How many keys each query sees."""
+    if x.ndim < 2 or axis != (x.ndim - 1,):
+        raise ValueError(f"causal=True needs the shape (..., queries, keys) and axis=-1, not {x.shape} and {axis}")
+    queries, keys = x.shape[-2:]
+    visible = np.arange(keys - queries + 1.0, keys + 1.0)[:, None]
+    return visible if queries <= keys else np.maximum(visible, 0)
 
 
 def _normalizing(name: str, doc: str) -> Any:
     def forward(
-        context: Context, x: Values, axis: Axis = -1, *, temperature: float = 1.0, where: Values = None,
-        out: Array | None = None,
+        context: Context, x: Values, axis: Axis = -1, *, temperature: Values = 1.0, bias: Values = None,
+        causal: bool = False, where: Values = None, out: Array | None = None,
     ) -> Any:  # fmt: skip
-        if not x.size:
-            return np.empty(x.shape, context.dtype) if out is None else out
-        return backend.transform_lines(name, x, axis, context.dtype, context.is_double, None, where, temperature, out)
+        if bias is None and type(temperature) is float and not causal and x.size:
+            return backend.transform_lines(
+                name, x, axis, context.dtype, context.is_double, None, where, temperature, out
+            )
+        return along_rows(name, context, x, axis, temperature, causal, {"bias": bias, "where": where, "out": out})
 
     def backward(
-        context: Context, dy: Values, *, y: Values, axis: Axis = -1, temperature: float = 1.0, where: Values = None,
-        out: Array | None = None,
+        context: Context, dy: Values, *, y: Values, axis: Axis = -1, temperature: Values = 1.0, bias: Values = None,
+        causal: bool = False, where: Values = None, out: Array | None = None, wrt: Wrt = "x",
     ) -> Any:  # fmt: skip
-        """The gradient with respect to x, from the output y. An entry that is masked or impossible gets 0."""
-        if not y.size:
-            return np.empty(y.shape, context.dtype) if out is None else out
-        return backend.transform_lines(kernel, y, axis, context.dtype, context.is_double, dy, where, temperature, out)
+        """The gradient with respect to x, from the output y. An entry that is masked or impossible gets 0.
+
+        Only wrt="bias" needs the bias, for its shape.
+        """
+        dx = dbias = None
+        if bias is not None and "bias" in wrt:
+            working = Context(working_dtype(context.dtype), context.is_double)
+            (dbias,) = in_type(context.dtype, sum_to_shape(by_x(working, dy, y, axis, 1.0, causal, where), bias.shape))
+        if "x" in wrt:
+            dx = by_x(context, dy, y, axis, temperature, causal, where, out)
+        return dx, dbias
+
+    def by_x(
+        context: Context, dy: Array, y: Array, axis: Any, temperature: Any, causal: bool, where: Any, out: Any = None
+    ) -> Any:
+        if type(temperature) is float and not causal and y.size:
+            return backend.transform_lines(
+                kernel, y, axis, context.dtype, context.is_double, dy, where, temperature, out
+            )
+        return along_rows(kernel, context, y, axis, temperature, causal, {"gradient": dy, "where": where, "out": out})
+
+    def along_rows(
+        kernel: str, context: Context, x: Array, axis: Any, temperature: Any, causal: bool, operands: dict[str, Any]
+    ) -> Any:
+        if causal:
+            operands["visible"] = _visible(x, axis)
+        if not x.size:
+            return _nothing(x, context, operands["out"])
+        if type(temperature) is not float or temperature != 1:
+            operands["temperature"] = for_each_line(temperature, x, axis)
+        return backend.on_rows(kernel, x, axis, context.dtype, context.is_double, operands)[0]
 
     forward.__doc__, kernel = doc, f"{name}_backward"
     return with_backward(
-        function(name, x=leader(), **_ALONG_ROWS)(forward),
-        function(f"{name}.backward", dy=data(), y=leader(), **_ALONG_ROWS)(backward),
+        function(name, x=leader(), **_OPTIONS)(forward),
+        function(f"{name}.backward", dy=data(), y=leader(), gradients=("x", "bias"), **_OPTIONS)(backward),
     )
 
 
 softmax = _normalizing(
     "softmax",
-    """exp(x / temperature), scaled to sum to 1 over `axis`: an integer, a tuple or None.
+    """exp(x / temperature + bias), scaled to sum to 1 over `axis`: an integer, a tuple or None.
 
-    Entries that are -inf, or where `where` is false, get exactly 0, even in a row that `where` masks
+    There may be a temperature for each row. With `causal`, of q queries and k keys, query i sees the keys up to
+    i + k - q. Entries that are -inf, hidden, or where `where` is false, get exactly 0, even in a row that is masked
     wholly. A row that holds NaN or +inf, or only -inf, is NaN.
     """,
 )
@@ -56,33 +113,80 @@ log_softmax = _normalizing(
     "log_softmax",
     """The logarithm of softmax, accurate even where softmax rounds to 0 or 1.
 
-    Entries that are -inf, or where `where` is false, get -inf.
+    Entries that are -inf, hidden by `causal`, or where `where` is false, get -inf.
     """,
 )
 
 
-@function("logsumexp", x=leader(), result="reduced")
-def _logsumexp(context: Context, x: Values, axis: Axis = None, *, keepdims: bool = False, where: Values = None) -> Any:
-    """log(sum(exp(x))) over `axis`, by default all axes, without overflow. An empty sum gives -inf."""
+@function("logsumexp", x=leader(), b=data(), return_sign=FLAG, result="reduced")
+def _logsumexp(
+    context: Context, x: Values, axis: Axis = None, *, b: Values = None, return_sign: bool = False,
+    keepdims: bool = False, where: Values = None,
+) -> Any:  # fmt: skip
+    """log(sum(b * exp(x))) over `axis`, by default all axes, without overflow. An empty sum gives -inf.
+
+    A negative sum gives NaN. With `return_sign`, it returns the logarithm of the sum's size, and its sign.
+    """
     if not x.size:
-        return np.full(x.sum(axis, keepdims=bool(keepdims)).shape, -np.inf, context.dtype)
-    return backend.reduce_lines("logsumexp", x, axis, context.dtype, context.is_double, where, keepdims)
+        zeros = np.zeros(x.sum(axis, keepdims=bool(keepdims)).shape, context.dtype)
+        return (np.full_like(zeros, -np.inf), zeros) if return_sign else np.full_like(zeros, -np.inf)
+    if b is None and not return_sign:
+        return backend.reduce_lines("logsumexp", x, axis, context.dtype, context.is_double, where, keepdims)
+    operands, wanted = {"weight": np.ones((), bool) if b is None else b, "where": where}, (False, True, return_sign)
+    results = backend.on_rows(
+        "weighted_logsumexp", x, axis, context.dtype, context.is_double, operands, 0, wanted, keepdims
+    )
+    result, sign = in_type(context.dtype, *results[1:])
+    return (result, sign) if return_sign else result
 
 
-@function("logsumexp.backward", dy=data("reduced"), x=leader())
-def _logsumexp_backward(context: Context, dy: Values, *, x: Values, axis: Any = None, where: Values = None) -> Any:
-    """dy times softmax(x). dy has the shape of the result, with or without `keepdims`. A row of -inf gets 0."""
+@function("logsumexp.backward", dy=data("reduced"), x=leader(), b=data(), gradients=("x", "b"))
+def _logsumexp_backward(
+    context: Context, dy: Values, *, x: Values, axis: Any = None, b: Values = None, where: Values = None, wrt: Wrt = "x"
+) -> Any:
+    """Without b, dy times softmax(x). dy has the shape of the result, with or without `keepdims`.
+
+    A row of -inf gets 0.
+    """
     dtype, working = context.dtype, working_dtype(context.dtype)
     if not x.size:
-        return np.empty(x.shape, dtype)
-    if 0 < dy.ndim < x.ndim:
-        sizes = [1] * (x.ndim - len(axis) - dy.ndim) + list(dy.shape)
-        for one in axis:
-            sizes.insert(one, 1)
-        dy = dy.reshape(sizes)
-    shares = backend.transform_lines("shares", x, axis, working, context.is_double, None, where)
-    operands = {"x": shares, "dy": dy, "out": shares if dtype == working else None}
-    return backend.elementwise("identity", operands, dtype, context.is_double)
+        return np.empty(x.shape, dtype), None if b is None else np.zeros(b.shape, dtype)
+    dy, dx, db = with_ones_at(dy, axis, x.ndim) if 0 < dy.ndim < x.ndim else dy, None, None
+    if b is None and "x" in wrt:
+        shares = backend.transform_lines("shares", x, axis, working, context.is_double, None, where)
+        operands = {"x": shares, "dy": dy, "out": shares if dtype == working else None}
+        dx = backend.elementwise("identity", operands, dtype, context.is_double)
+    elif b is not None:
+        operands, wanted = {"weight": b, "where": where, "gain": dy}, (True, False, False)
+        if "x" in wrt:
+            dx = backend.on_rows("weighted_logsumexp", x, axis, dtype, context.is_double, operands, 0, wanted)[0]
+        if "b" in wrt:
+            db = backend.on_rows("weighted_logsumexp", x, axis, working, context.is_double, operands, 1, wanted)[0]
+            db = sum_to_shape(db, b.shape)
+    return in_type(dtype, dx, db)
+
+
+@function("sparsemax", x=leader(), whole_axes=itemgetter("axis"))
+def _sparsemax(context: Context, x: Values, axis: Axis = -1, *, where: Values = None, out: Array | None = None) -> Any:
+    """The probabilities nearest to x (Martins and Astudillo, 2016). Entries 1 or more below the top get exactly 0.
+
+    Masks and special values work as in softmax.
+    """
+    if not x.size:
+        return _nothing(x, context, out)
+    return backend.on_rows("sparsemax", x, axis, context.dtype, context.is_double, {"where": where, "out": out})[0]
+
+
+@function("sparsemax.backward", dy=data(), y=leader(), whole_axes=itemgetter("axis"))
+def _sparsemax_backward(
+    context: Context, dy: Values, *, y: Values, axis: Axis = -1, where: Values = None, out: Array | None = None
+) -> Any:
+    """The gradient with respect to x, from the output y: where y is positive, dy less its mean there."""
+    if not y.size:
+        return _nothing(y, context, out)
+    operands = {"gradient": dy, "where": where, "out": out}
+    return backend.on_rows("sparsemax_backward", y, axis, context.dtype, context.is_double, operands)[0]
 
 
 logsumexp = with_backward(_logsumexp, _logsumexp_backward)
+sparsemax = with_backward(_sparsemax, _sparsemax_backward)

@@ -33,6 +33,11 @@ VALUES: dict[str, Callable[..., Any]] = {
     "swiglu": lambda gate, value: nn.silu(gate) * value,
     "geglu": lambda gate, value: nn.gelu(gate, approximate=False) * value,
     "dense": lambda x, w, b: nn.gelu(x @ w + b, approximate=False),
+    "causal_softmax": lambda x, mask: nn.softmax(x + mask),
+    "layer_norm": lambda x, weight, bias: nn.standardize(x, epsilon=1e-5) * weight + bias,
+    "rms_norm": lambda x, weight: x * jax.lax.rsqrt((x * x).mean(-1, keepdims=True) + 1e-6) * weight,
+    "softmax_cross_entropy": lambda x, t: (nn.logsumexp(x, -1) - jnp.take_along_axis(x, t[:, None], -1)[:, 0]).mean(),
+    "sigmoid_cross_entropy": lambda x, t: (nn.softplus(x) - t * x).mean(),
 }
 
 
@@ -41,7 +46,7 @@ def value_of(name: str) -> Callable[..., Any]:
 
 
 def _function(cell: Cell) -> Callable[..., Any]:
-    f = partial(value_of(cell.function), axis=cell.axis) if cell.group == "softmax" else value_of(cell.function)
+    f = partial(value_of(cell.function), axis=cell.axis) if cell.is_softmax else value_of(cell.function)
     if cell.part == "from y":
         return {
             "sigmoid": lambda y, dy: dy * y * (1 - y),
@@ -50,6 +55,8 @@ def _function(cell: Cell) -> Callable[..., Any]:
             "softmax": lambda y, dy: y * (dy - (dy * y).sum(cell.axis, keepdims=True)),
             "log_softmax": lambda y, dy: dy - jnp.exp(y) * dy.sum(cell.axis, keepdims=True),
         }[cell.function]
+    if cell.part == "both":
+        return jax.value_and_grad(f)
     if cell.part == "derivative":
         return jax.grad(lambda x: f(x).sum())
     if cell.part == "backward":
@@ -66,7 +73,7 @@ def spellings(cell: Cell, inputs: dict[str, Any]) -> Iterator[Run]:
         yield lambda: (arrays.append(donating(arrays.pop()).block_until_ready()), arrays[0])[1]
         return
     compiled = jax.jit(_function(cell))
-    if len(arrays) > 2 and cell.part == "backward":
+    if (len(arrays) > 2 and cell.part == "backward") or cell.part == "both":
         yield lambda: jax.block_until_ready(compiled(*arrays))
     else:
         yield lambda: compiled(*arrays).block_until_ready()

@@ -51,6 +51,48 @@ def _softmax(name: str, part: str, axis: int) -> Functions:
     return [lambda y, dy: y * (dy - total(dy * y))] if name == "softmax" else [lambda y, dy: dy - np.exp(y) * total(dy)]
 
 
+def _scores(name: str, x: Any) -> tuple[Any, Any]:
+    """And the inverse of each row's spread."""
+    deviations = x - x.mean(-1, keepdims=True) if name == "layer_norm" else x
+    inverse = (
+        np.vecdot(deviations, deviations)[:, None] / x.shape[1] + (1e-5 if name == "layer_norm" else 1e-6)
+    ) ** -0.5
+    return np.multiply(deviations, inverse, out=None if deviations is x else deviations), inverse
+
+
+def _norm(name: str, x: Any, weight: Any, bias: Any = None) -> Any:
+    y = _scores(name, x)[0]
+    y *= weight
+    return y if bias is None else np.add(y, bias, out=y)
+
+
+def _norm_backward(name: str, scores: Any, inverse: Any, x: Any, weight: Any, *others: Any) -> Any:
+    dy, dx = others[-1], others[-1] * weight
+    mean = dx.mean(-1, keepdims=True) if name == "layer_norm" else None
+    dx -= scores * (np.vecdot(dx, scores)[:, None] / x.shape[1])
+    if mean is not None:
+        dx -= mean
+    dx *= inverse
+    return dx, np.einsum("ij,ij->j", dy, scores), mean is None or dy.sum(0)
+
+
+def _sigmoid_cross_entropy(x: Any, targets: Any) -> Any:
+    loss = np.log1p(np.exp(-abs(x))).sum() + np.maximum(x, 0).sum() - np.vdot(x, targets)
+    return loss / x.size, (formulas.sigmoid(x) - targets) / x.size
+
+
+def _on_rows(cell: Cell, x: Any) -> Functions:
+    """A backward pass has what its forward pass saved."""
+    name = cell.function
+    if cell.is_softmax:
+        return _softmax(name, cell.part, -1)
+    if name == "causal_softmax":
+        return [lambda x, mask: _softmax("softmax", "value", -1)[0](x + mask)]
+    if cell.part == "both":
+        return [formulas.cross_entropy if name == "softmax_cross_entropy" else _sigmoid_cross_entropy]
+    return [partial(_norm, name) if cell.part == "value" else partial(_norm_backward, name, *_scores(name, x))]
+
+
 def _gated(name: str, part: str) -> Functions:
     gate = {"glu": "sigmoid", "swiglu": "silu", "geglu": "gelu"}[name]
     f, slope = formulas.VALUES[gate][0], formulas.SLOPES[gate][0]
@@ -115,6 +157,7 @@ def spellings(cell: Cell, inputs: dict[str, Any]) -> Iterator[Run]:
     else:
         functions = {
             "softmax": lambda: _softmax(cell.function, cell.part, cell.axis),
+            "rows": lambda: _on_rows(cell, x),
             "gated": lambda: _gated(cell.function, cell.part),
             "dense": lambda: [lambda x, w, b: formulas.VALUES["gelu"][0](x @ w + b)],
             "radial": lambda: _radial(cell.function),

@@ -50,6 +50,9 @@ NATIVE: dict[str, Callable[..., Any]] = {name: lambda x, op=op: x.op(op) for nam
     "geglu": lambda gate, value: gate.op("Gelu") * value,
     "glu": lambda x: x.half(0) * x.half(1).op("Sigmoid"),
     "dense": lambda x, w, b: (x.op("MatMul", w) + b).op("Gelu"),
+    "causal_softmax": lambda x, mask: (x + mask).op("Softmax"),
+    "layer_norm": lambda x, weight, bias: x.op("LayerNormalization", weight, bias, epsilon=1e-5),
+    "rms_norm": lambda x, weight: x.op("SimplifiedLayerNormalization", weight, epsilon=1e-6, axis=-1),
 }
 
 
@@ -93,7 +96,7 @@ class Traced(NDArrayOperatorsMixin):
 
 def _functions(cell: Cell) -> list[Callable[..., Any]]:
     name, forward = cell.function, cell.part == "value"
-    if cell.group == "softmax" and forward:
+    if cell.is_softmax and forward:
         if name == "logsumexp":
             return [lambda x: x.op("ReduceLogSumExp", np.array([cell.axis]), keepdims=0)]
         return [lambda x: x.op("Softmax" if name == "softmax" else "LogSoftmax", axis=cell.axis)]

@@ -15,16 +15,26 @@ from benchmarks.cells import Cell, Run
 VERSION = f"{fastact.__version__} ({fastact.get_backend()})"
 
 
+def _on_rows(cell: Cell, x: Any, dy: Any = None, mask: Any = None, **others: Any) -> Run:
+    if cell.function == "causal_softmax":
+        return partial(fastact.softmax, x, causal=True)
+    f = getattr(fastact, cell.function)
+    if cell.part == "backward":
+        return partial(f.backward, dy, x=x, **others)
+    return partial(f.value_and_grad if cell.part == "both" else f, x, *others.values())
+
+
 def spellings(cell: Cell, inputs: dict[str, Any]) -> Iterator[Run]:
     x, dy = cell.view(inputs["x"]), inputs.get("dy")
     if cell.group == "outliers":
         yield partial(fastact.preprocessing.outliers, x, method=cell.function)
         return
+    if cell.group == "rows" and not cell.is_softmax:
+        yield _on_rows(cell, **inputs)
+        return
     f = getattr({"radial": fastact.rbf, "scaling": fastact.preprocessing}.get(cell.group, fastact), cell.function)
     others = [array for name, array in inputs.items() if name not in ("x", "dy")]
-    options = (
-        {"axis": cell.axis} if cell.group == "softmax" else {"activation": "gelu"} if cell.group == "dense" else {}
-    )
+    options = {"axis": cell.axis} if cell.is_softmax else {"activation": "gelu"} if cell.group == "dense" else {}
     if cell.variant in ("out", "in place"):
         options["out"] = np.empty_like(x) if cell.variant == "out" else x
     if dy is None:
@@ -34,3 +44,5 @@ def spellings(cell: Cell, inputs: dict[str, Any]) -> Iterator[Run]:
         yield partial(f.backward, dy, gate=x, value=others[0])
     else:
         yield partial(f.backward, dy, **{"x" if cell.part == "backward" else "y": x}, **options)
+        if cell.part == "backward":  # partial passes keywords in a dict, which a plain call does not.
+            yield lambda: f.backward(dy, x=x)

@@ -93,7 +93,7 @@ BACKWARD |= {"celu": BACKWARD["elu"], "swish": BACKWARD["silu"]}
 
 def _function(cell: Cell, x: Any) -> Callable[..., Any]:
     name, forward = cell.function, cell.part == "value"
-    if cell.group == "softmax":
+    if cell.is_softmax:
         backward = torch._softmax_backward_data if name == "softmax" else torch._log_softmax_backward_data
         axis = cell.axis
         return partial(getattr(torch, name), dim=axis) if forward else lambda y, dy: backward(dy, y, axis, y.dtype)
@@ -123,7 +123,43 @@ def tensor(array: Any) -> Any:
     return torch.tensor(array)
 
 
+def _with_gradient(loss: Callable[..., Any], x: Any, targets: Any) -> Any:
+    value = loss(x := x.detach().requires_grad_(), targets)
+    return value.detach(), torch.autograd.grad(value, x)
+
+
+def _cross_entropy(x: Any, targets: Any) -> Any:
+    logs = torch.log_softmax(x, -1)
+    loss = functional.nll_loss(logs, targets)
+    return loss, logs.exp_().scatter_add_(1, targets[:, None], x.new_full((len(x), 1), -1)).div_(len(x))
+
+
+def _on_rows(cell: Cell, x: Any, *others: Any) -> Iterator[Run]:
+    """A backward pass has what its forward pass saved."""
+    name, shape = cell.function, x.shape[-1:]
+    if name == "causal_softmax":
+        yield lambda: torch.softmax(x + others[0], -1)
+    elif name == "softmax_cross_entropy":
+        yield partial(_with_gradient, functional.cross_entropy, x, *others)
+        yield partial(_cross_entropy, x, *others)
+    elif name == "sigmoid_cross_entropy":
+        loss = functional.binary_cross_entropy_with_logits
+        yield lambda: (loss(x, *others), torch.sigmoid(x).sub_(*others).div_(x.numel()))
+    elif cell.part == "value":
+        yield partial(getattr(torch, name), x, shape, *others, 1e-5 if name == "layer_norm" else 1e-6)
+    elif name == "layer_norm":
+        *affine, dy = others
+        _, mean, inverse = torch.native_layer_norm(x, shape, *affine, 1e-5)
+        yield partial(aten.native_layer_norm_backward.default, dy, x, shape, mean, inverse, *affine, [True] * 3)
+    else:
+        leaves = [x.requires_grad_(), others[0].requires_grad_()]
+        yield partial(torch.autograd.grad, torch.rms_norm(x, shape, leaves[1], 1e-6), leaves, others[1], True)
+
+
 def spellings(cell: Cell, inputs: dict[str, Any]) -> Iterator[Run]:
     if cell.group not in ("radial", "scaling", "outliers"):
         x, *others = map(tensor, inputs.values())
-        yield partial(_function(cell, cell.view(x)), cell.view(x), *others)
+        if cell.group == "rows" and not cell.is_softmax:
+            yield from _on_rows(cell, x, *others)
+        else:
+            yield partial(_function(cell, cell.view(x)), cell.view(x), *others)

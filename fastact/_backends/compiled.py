@@ -6,19 +6,24 @@ from typing import Any
 
 from fastact._backends import fallback
 from fastact._runtime import rbf as _rbf
-from fastact._runtime.elementwise import elementwise
+from fastact._runtime.elementwise import elementwise, rounded, summed_elementwise
 from fastact._runtime.lines import reduce_lines, transform_lines
 from fastact._runtime.memory import empty
+from fastact._runtime.rows import on_rows, read_labels
 from fastact._runtime.scaling import may_hold_infinity, scale_sample
 
 __all__ = [
     "elementwise",
     "empty",
     "may_hold_infinity",
+    "on_rows",
     "rbf",
     "rbf_backward",
+    "read_labels",
     "reduce_lines",
+    "rounded",
     "scale_sample",
+    "summed_elementwise",
     "transform_lines",
 ]
 
@@ -29,6 +34,6 @@ def rbf(profile: str, x: Any, centers: Any, spreads: Any, dtype: Any) -> Any:
     return fallback.rbf(profile, x, centers, spreads, dtype) if result is None else result
 
 
-def rbf_backward(profile: str, x: Any, centers: Any, spreads: Any, dy: Any) -> Any:
-    gradients = _rbf.backward(profile, x, centers, spreads, dy) if x.size and centers.size else None
-    return gradients or fallback.rbf_backward(profile, x, centers, spreads, dy)
+def rbf_backward(profile: str, x: Any, centers: Any, spreads: Any, dy: Any, wanted: tuple[bool, ...]) -> Any:
+    gradients = _rbf.backward(profile, x, centers, spreads, dy, wanted) if x.size and centers.size else None
+    return gradients or fallback.rbf_backward(profile, x, centers, spreads, dy, wanted)

@@ -115,3 +115,12 @@ def check_axes(axis: Any, ndim: int) -> tuple[int, ...]:
 def check_choice(name: str, value: Any, choices: Iterable[Any]) -> None:
     if not isinstance(value, str | bool | np.bool_) or value not in choices:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
+
+
+def check_wrt(wrt: Any, gradients: tuple[str, ...]) -> tuple[str, ...]:
+    names = gradients if wrt is None else tuple(wrt) if isinstance(wrt, tuple | list) else (wrt,)
+    if not (names and all(isinstance(name, str) and name in gradients for name in names)):
+        raise ValueError(f"wrt must be one of {', '.join(map(repr, gradients))}, or a tuple of them, not {wrt!r}")
+    if len(set(names)) < len(names):
+        raise ValueError(f"wrt names a gradient twice: {wrt!r}")
+    return names

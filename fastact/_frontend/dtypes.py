@@ -53,6 +53,6 @@ def working_dtype(dtype: DType) -> DType:
     return FLOAT64 if dtype.itemsize == 8 else FLOAT32
 
 
-def is_extreme(value: Any) -> Any:
+def is_extreme(value: Any, moderate: tuple[float, float] = MODERATE) -> Any:
     size = abs(value) if isinstance(value, float) else np.abs(value, dtype=FLOAT64)
-    return (size > MODERATE[1]) | ((size < MODERATE[0]) & (size > 0))
+    return (size > moderate[1]) | ((size < moderate[0]) & (size > 0))

@@ -60,8 +60,9 @@ def run_formula(declaration: Declaration, values: dict[str, Any], context: Conte
     if extremes:
         return _in_both_precisions(kernel, values, context.dtype, reduce(np.logical_or, extremes))
     result = backend.elementwise(kernel, values, context.dtype, context.is_double)
-    if declaration.gradients:
-        return tuple(
-            sum_to_shape(one, values[key].shape) for one, key in zip(result, declaration.gradients, strict=True)
-        )
-    return result
+    if not declaration.gradients:
+        return result
+    wanted = declaration.wanted(values)
+    computed = [name for name in declaration.gradients if name in wanted]
+    gradients = dict(zip(computed, result if type(result) is tuple else (result,), strict=True))
+    return tuple(sum_to_shape(gradients[name], values[name].shape) for name in wanted)

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec
 
 from fastact._backends.selection import COMPILED
+from fastact._frontend.checks import check_wrt
 from fastact._frontend.containers.kinds import is_container, is_plain_series
 from fastact._frontend.containers.route import call_on_containers
 from fastact._frontend.containers.wrapping import like_series
@@ -64,7 +65,11 @@ class Function(CompiledCall, Generic[P]):
         if self._needs_only_x and len(arguments) == 1 and not keywords and is_plain_series(x := arguments[0]):
             return like_series(x, self(x.to_numpy()), x.name)  # The commonest container, in two thirds of the time.
         values = _bind(self._declaration, arguments, keywords)
-        return call_on_containers(self, values) if self._has_container(values) else self._run_plain(values)
+        is_one = isinstance(values.get("wrt"), str)
+        if "wrt" in values:
+            values["wrt"] = check_wrt(values["wrt"], self._declaration.gradients)
+        result = call_on_containers(self, values) if self._has_container(values) else self._run_plain(values)
+        return result[0] if is_one else result
 
     def _has_container(self, values: dict[str, Any]) -> bool:
         return any(is_container(values[operand.name]) for operand in self._arrays)
@@ -85,6 +90,13 @@ class Differentiable(Function[P], Generic[P, Q]):
 
         @property
         def backward(self) -> Callable[Q, Any]: ...
+
+        # Only the losses have the first, and only dense the second.
+        @property
+        def value_and_grad(self) -> Callable[..., tuple[Any, Any]]: ...
+
+        @property
+        def vjp(self) -> Callable[P, tuple[Any, Callable[..., Any]]]: ...
 
 
 def _bind(declaration: Declaration, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> dict[str, Any]:
@@ -137,7 +149,7 @@ def function(
     return declare
 
 
-def with_backward(forward: Function[P], backward: Function[Q]) -> Differentiable[P, Q]:
+def with_backward(forward: Function[P], backward: Function[Q], **methods: Any) -> Differentiable[P, Q]:
     assert isinstance(forward, Differentiable)
-    vars(forward)["backward"] = backward
+    vars(forward).update(backward=backward, **methods)
     return forward

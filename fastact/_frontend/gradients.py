@@ -1,4 +1,4 @@
-"""The gradient of an operand that was broadcast."""
+"""Gives a gradient the shape and type that it should have."""
 
 from __future__ import annotations
 
@@ -7,6 +7,9 @@ from typing import Any
 import numpy as np
 
 from fastact._backends.selection import backend
+
+#: For the caller: a gradient's name, a tuple of names, or None for all. In a body: a tuple.
+Wrt = Any
 
 
 def copied_axes(ndim: int, shape: tuple[int, ...]) -> tuple[int, ...]:
@@ -27,3 +30,7 @@ def sum_to_shape(gradient: Any, shape: tuple[int, ...]) -> Any:
     if type(gradient) is np.ndarray and gradient.size:
         return backend.reduce_lines("total", gradient, axes, gradient.dtype, True).reshape(shape)
     return gradient.sum(axes, float, keepdims=True).astype(gradient.dtype).reshape(shape)
+
+
+def in_type(dtype: Any, *gradients: Any) -> tuple[Any, ...]:
+    return tuple([one if one is None or one.dtype == dtype else backend.rounded(one, dtype) for one in gradients])

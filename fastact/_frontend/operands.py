@@ -9,6 +9,8 @@ from enum import IntEnum
 from math import inf
 from typing import Any, NamedTuple
 
+from fastact._frontend.dtypes import MODERATE
+
 REQUIRED = inspect.Parameter.empty
 #: An operand, in a signature: anything array-like for the caller, and a plain array (or float) in the body.
 Values = Any
@@ -23,14 +25,18 @@ class Role(IntEnum):
     DTYPE = 5
     CHOICE = 6
     OPTION = 7  # Passed on as it is.
+    WRT = 8  # The body gets a tuple of names, and gives None for the other gradients.
 
 
 class Pattern(IntEnum):
     NAMED = 0
     REDUCED = 1  # The leader's axes without those of `axis`, or with ones in their place.
     HALVED = 2  # The leader's axes, with half of `axis`.
-    FIRST = 3  # The leader's first axis.
-    COLUMNS = 4  # The leader's last axis, if it has several.
+    CHOSEN = 3  # The leader's axes of `axis`, or with ones in the place of the others.
+    LINES = 4  # One value a line: exactly the leader's axes without those of `axis`, or broadcast as NumPy would.
+    TARGETS = 5  # Exactly the leader's axes, with or without those of `axis`.
+    FIRST = 6  # The leader's first axis.
+    COLUMNS = 7  # The leader's last axis, if it has several.
 
 
 class Axes(NamedTuple):
@@ -95,7 +101,11 @@ class Operand(NamedTuple):
     choices: tuple[Any, ...] = ()
     is_threshold: bool = False
     """It is compared with x, so it is rounded to x's type, as NumPy would round a Python number."""
+    moderate: tuple[float, float] = MODERATE
+    """A parameter whose size lies outside these is computed with in float64."""
     in_working_type: bool = False
+    is_weak: bool = False
+    """Although it is data, it leaves the type to the others."""
     is_weak_as_list: bool = False
     is_one_axis: bool = False
     # From the signature:
@@ -120,9 +130,10 @@ def choice(*choices: Any) -> Operand:
     return Operand(Role.CHOICE, choices=choices)
 
 
+FLAG = choice(False, True)
 ONE_AXIS = Operand(Role.AXIS, is_one_axis=True)
 #: These names mean the same in every function.
-USUAL = {"where": Role.MASK, "out": Role.OUT, "axis": Role.AXIS, "dtype": Role.DTYPE}
+USUAL = {"where": Role.MASK, "out": Role.OUT, "axis": Role.AXIS, "dtype": Role.DTYPE, "wrt": Role.WRT}
 
 
 class Formula(NamedTuple):
@@ -139,7 +150,9 @@ class Declaration(NamedTuple):
     """A function takes a Context, and then the checked operands."""
     result: Axes = Axes()
     gradients: tuple[str, ...] = ()
-    """If given, there is a result for each of these operands, shaped and labelled like it."""
+    """If given, there is a result for each of these operands, shaped and labelled like it. `wrt` picks among them."""
+    value_first: bool = False
+    """The function's own value comes before the gradients."""
     needs_labels: bool = False
     whole_axes: Callable[[dict[str, Any]], tuple[int, ...]] | None = None
     """The axes that a Dask chunk must hold whole. Without this, only an elementwise function takes lazy arrays."""
@@ -149,6 +162,14 @@ class Declaration(NamedTuple):
     @property
     def is_elementwise(self) -> bool:
         return isinstance(self.body, Formula)
+
+    def operand_for(self, gradient: str) -> str:
+        """Where only the output y is given, it has the shape and labels of x."""
+        return gradient if any(operand.name == gradient for operand in self.operands) else "y"
+
+    def wanted(self, values: dict[str, Any]) -> tuple[str, ...]:
+        """The gradients that a call asks for, once `wrt` has been checked."""
+        return values.get("wrt") or self.gradients
 
     @property
     def arrays(self) -> list[Operand]:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from fastact._backends.selection import backend
 from fastact._frontend import checks
 from fastact._frontend.dtypes import Context, is_extreme, is_python_number, widest, working_dtype
 from fastact._frontend.elementwise import run_formula
@@ -39,13 +40,19 @@ def check_call(declaration: Declaration, given: dict[str, Any]) -> tuple[dict[st
         raw = given[operand.name]
         values[operand.name] = value = check_value(operand, raw)
         if operand.role is Role.DATA and value is not None:
-            is_weak = is_python_number(raw) or (operand.is_weak_as_list and isinstance(raw, list | tuple))
+            is_weak = (
+                operand.is_weak or is_python_number(raw) or (operand.is_weak_as_list and isinstance(raw, list | tuple))
+            )
             dtypes += [] if is_weak else [value.dtype]
         elif operand.role is Role.PARAMETER and isinstance(value, float) and not operand.is_threshold:
-            is_double |= is_extreme(value)
+            is_double |= is_extreme(value, operand.moderate)
+        elif operand.role is Role.PARAMETER and value is not None and not declaration.is_elementwise:
+            is_double |= any(is_extreme(piece, operand.moderate).any() for piece in checks.pieces(value))
     out, dtype = values.get("out"), widest(dtypes) if values.get("dtype") is None else values["dtype"]
     if declaration.is_elementwise and values.get("where") is not None and out is None:
         raise TypeError("where= needs out=, which supplies the values where it is false")
+    if out is not None and "wrt" in values and declaration.gradients[0] not in values["wrt"]:
+        raise ValueError(f"out is for the gradient of {declaration.gradients[0]}, which wrt leaves out")
     is_double |= dtype.itemsize == 8 or (out is not None and out.itemsize == 8)
     return values, Context(dtype, is_double), pair_axes(declaration, values)
 
@@ -54,13 +61,17 @@ def _run_body(declaration: Declaration, values: dict[str, Any], context: Context
     for operand in declaration.arrays:
         value = values[operand.name]
         if operand.in_working_type and value is not None:
-            values[operand.name] = value.astype(working_dtype(context.dtype), copy=False)
+            values[operand.name] = backend.rounded(value, working_dtype(context.dtype))
     assert callable(declaration.body)
     result = declaration.body(context, **values)
-    if declaration.gradients:
-        pairs = zip(result, declaration.gradients, strict=True)
-        return tuple(one if one is None else one.reshape(pairing.shapes[name]) for one, name in pairs)
-    return result
+    if not declaration.gradients or declaration.value_first:
+        return result
+    gradients = {name: result[declaration.gradients.index(name)] for name in declaration.wanted(values)}
+    shapes = [pairing.shapes.get(declaration.operand_for(name)) for name in gradients]
+    return tuple(
+        one if one is None or one.shape == shape else one.reshape(shape)
+        for one, shape in zip(gradients.values(), shapes, strict=True)
+    )
 
 
 def run_checked(declaration: Declaration, values: dict[str, Any], context: Context, pairing: Pairing) -> Any:
@@ -76,9 +87,9 @@ def run_checked(declaration: Declaration, values: dict[str, Any], context: Conte
     finally:
         if out is not None and not out.dtype.isnative:
             out.byteswap(inplace=True)
-    if out is not None:
-        return out
-    return tuple(map(_unboxed, result)) if type(result) is tuple else _unboxed(result)
+    if type(result) is tuple:
+        return tuple(out if one is values.get("out") else _unboxed(one) for one in result)
+    return _unboxed(result) if out is None else out
 
 
 def _unboxed(result: Any) -> Any:

@@ -77,6 +77,15 @@ class _Sizes:
             self.loop = shape[:extra] if operand.axes.has_loop else self.loop
             self.keys[operand.name] = (*range(-extra, 0), *names)
 
+    def of_operand(self, axes: Axes, shape: Shape) -> tuple[tuple[Key, ...], Shape]:
+        """Where a pattern has two forms, the one that `shape` is meant for."""
+        if axes.pattern is Pattern.LINES:
+            return self.of(axes, keepdims=shape != self.of(axes, keepdims=False)[1])
+        if axes.pattern is Pattern.TARGETS:
+            return self.of(Axes() if len(shape) >= len(self.loop) else axes, keepdims=False)
+        is_chosen = axes.pattern is Pattern.CHOSEN
+        return self.of(axes, keepdims=len(shape) > len(self.chosen) if is_chosen else len(shape) >= len(self.loop))
+
     def of(self, axes: Axes, keepdims: bool) -> tuple[tuple[Key, ...], Shape]:
         ndim = len(self.loop)
         pairs: list[tuple[Key, int]] = []
@@ -84,7 +93,7 @@ class _Sizes:
             if axes.pattern is Pattern.FIRST or axes.pattern is Pattern.COLUMNS:
                 is_kept = axis == 0 if axes.pattern is Pattern.FIRST else axis == ndim - 1 > 0
             else:
-                is_kept = axes.pattern is Pattern.NAMED or axis not in self.chosen
+                is_kept = axes.pattern is Pattern.NAMED or (axis in self.chosen) == (axes.pattern is Pattern.CHOSEN)
             if is_kept:
                 pairs.append((axis - ndim, size))
             elif axes.pattern is Pattern.HALVED:
@@ -109,13 +118,20 @@ def pair_axes(declaration: Declaration, values: dict[str, Any]) -> Pairing:
             values[operand.name] = sizes.chosen
     for operand in (operand for operand in given if not operand.leads):
         shape = shapes[operand.name]
-        keys, target = sizes.of(operand.axes, keepdims=len(shape) >= len(sizes.loop))
+        keys, target = sizes.of_operand(operand.axes, shape)
         if operand.role is Role.OUT:
             _check_out(shape, target)
+        elif operand.axes.pattern is Pattern.TARGETS and shape != target:
+            raise ValueError(
+                f"{operand.name} has shape {shape}; pass class indices of shape {sizes.of(operand.axes, False)[1]}, "
+                f"or probabilities of shape {sizes.loop}"
+            )
         elif shape and operand.axes == Axes(has_loop=False):
             raise ValueError(f"{operand.name} must be one number, not an array of shape {shape}")
         check_broadcasts(operand.name, shape, target)
         if len(shape) > len(target):
             values[operand.name] = values[operand.name].reshape(shape[len(shape) - len(target) :])
         sizes.keys[operand.name] = ((None,) * len(shape) + keys)[len(keys) :]
+    if values.get("reduction", "none") != "none":
+        return Pairing(sizes.keys, shapes, (), ())
     return Pairing(sizes.keys, shapes, *sizes.of(declaration.result, bool(values.get("keepdims"))))

@@ -11,7 +11,7 @@ from fastact._kernels.elementwise cimport interface as slots
 from fastact._kernels.interface cimport FLOAT32, FLOAT64, Storage
 from fastact._runtime.arrays cimport as_type, is_float, storage_of, storage_of_dtype, working_dtype
 from fastact._runtime.dispatch cimport Kernel, compiled_calls_allowed
-from fastact._runtime.elementwise cimport run_kernel
+from fastact._runtime.elementwise cimport rounded, run_kernel
 from fastact._runtime.operands cimport *
 from fastact._runtime.shapes cimport Sizes, clear_sizes, follows, lead
 
@@ -19,7 +19,8 @@ import sys
 
 import numpy as np
 
-from fastact._frontend.dtypes import MODERATE, Context
+from fastact._frontend.checks import check_wrt
+from fastact._frontend.dtypes import Context
 from fastact._frontend.gradients import sum_to_shape
 from fastact._frontend.operands import REQUIRED, Formula
 from fastact._runtime.dispatch import KERNELS
@@ -43,7 +44,6 @@ cdef extern from "Python.h":
 
 cdef object required = REQUIRED
 cdef cnp.dtype float32 = working_dtype(False), float64 = working_dtype(True)
-cdef Extent moderate = Extent(-MODERATE[1], MODERATE[1], MODERATE[0], True)
 # By storage and precision.
 cdef list contexts = [None] * 16
 
@@ -109,8 +109,10 @@ cdef Declared declared_from(operand, list names):
     cdef Extent allowed = Extent(
         max([rule.low for rule in rules], default=-np.inf), min([rule.high for rule in rules], default=np.inf),
         max([rule.smallest for rule in rules], default=0), all([rule.has_zero for rule in rules]))
-    return Declared(operand.role, axes_from(operand, names), allowed, operand.leads, operand.default is None,
-                    operand.is_threshold, operand.in_working_type, operand.is_weak_as_list, operand.is_one_axis)
+    cdef Extent moderate = Extent(-operand.moderate[1], operand.moderate[1], operand.moderate[0], True)
+    return Declared(operand.role, axes_from(operand, names), allowed, moderate, operand.leads, operand.default is None,
+                    operand.is_threshold, operand.in_working_type, operand.is_weak, operand.is_weak_as_list,
+                    operand.is_one_axis)
 
 
 cdef inline void widen(Call* call, cnp.ndarray array) noexcept:
@@ -165,12 +167,12 @@ cdef class CompiledCall:
     cdef vectorcallfunc entry
     cdef Declared declared[MOST_OPERANDS]
     cdef Call defaults
-    cdef int count, positional, out, where, axis
+    cdef int count, positional, out, where, axis, wrt
     # A bit for each place: the parameters and choices; the defaults that need no check; the thresholds.
     cdef unsigned settings, settled, thresholds
     cdef bint is_elementwise, is_usable
     cdef tuple operands, names, keywords, gradients
-    cdef dict places, bindings
+    cdef dict places, bindings, picks
     cdef object body, kernel
     cdef dict usual  # by which operands are present: the binding when no setting is given
 
@@ -185,13 +187,13 @@ cdef class CompiledCall:
         self.keywords = tuple([operand.name for operand in operands if operand.by_name])
         self.positional = len(operands) - len(self.keywords)
         self.out, self.where = self.places.get("out", 0), self.places.get("where", 0)
-        self.gradients = tuple([self.places[name] for name in declaration.gradients])
-        self.is_usable = all([operand.axes.pattern <= HALVED for operand in operands])
+        self.gradients, self.wrt, self.picks = declaration.gradients, self.places.get("wrt", 0), {}
+        self.is_usable = all([operand.axes.pattern <= TARGETS for operand in operands])
         self.defaults.values[0] = <PyObject*>None
         for place, operand in enumerate(operands, 1):
             self.declared[place] = declared_from(operand, names)
             self.defaults.values[place] = <PyObject*>operand.default
-            self.settings |= (operand.role in (PARAMETER, CHOICE)) << place
+            self.settings |= (operand.role in (PARAMETER, CHOICE, WRT)) << place
             self.thresholds |= operand.is_threshold << place
             self.axis = place if operand.role == AXIS else self.axis
             self.settle(place)
@@ -247,17 +249,38 @@ cdef class CompiledCall:
         try:
             if not (self.is_usable and compiled_calls_allowed() and self.check_values(call)):
                 return NotImplemented
+            picks = self.picks_for(call) if self.wrt else None
+            if picks is False:
+                return NotImplemented
             if self.is_elementwise:
                 result = self.run_formula(call)
             elif self.check_shapes(call):
                 result = self.run_body(call)
             else:
                 return NotImplemented
-            if not is_none(call, self.out) and self.out:
-                return result
-            return tuple([unboxed(one) for one in result]) if type(result) is tuple else unboxed(result)
+            if result is NotImplemented or type(result) is not tuple:
+                return unboxed(result, call.values[self.out])
+            if type(picks) is int:
+                return unboxed((<tuple>result)[picks], call.values[self.out])
+            return tuple([unboxed((<tuple>result)[i], call.values[self.out]) for i in picks or range(len(result))])
         finally:
             release(call)
+
+    cdef object picks_for(self, Call* call):
+        """The place among the gradients of each name in `wrt`, which becomes a tuple. False if it is not valid."""
+        wrt = value_at(call, self.wrt)
+        try:
+            names, picks = self.picks[wrt]
+        except (KeyError, TypeError):
+            try:
+                names = check_wrt(wrt, self.gradients)
+            except ValueError:
+                return False
+            picks = self.gradients.index(wrt) if isinstance(wrt, str) else tuple(map(self.gradients.index, names))
+            if not isinstance(wrt, list):
+                self.picks[wrt] = names, picks
+        replace(call, self.wrt, names)
+        return picks if not self.out or is_none(call, self.out) or self.gradients[0] in names else False
 
     cdef inline bint check_values(self, Call* call) except -1:
         cdef unsigned unsettled = call.given | ~self.settled
@@ -279,7 +302,7 @@ cdef class CompiledCall:
         value = value_at(call, place)
         if value is required:
             return False
-        if declared.role == AXIS or declared.role == OPTION or (value is None and declared.is_optional):
+        if declared.role == AXIS or declared.role >= OPTION or (value is None and declared.is_optional):
             return True
         if declared.role == DATA:
             checked = plain_array(value)
@@ -291,13 +314,14 @@ cdef class CompiledCall:
                 if is_number(value) or declared.is_weak_as_list and isinstance(value, (list, tuple)):
                     call.is_mixed = True
                     return True
-            widen(call, <cnp.ndarray>checked)
+            if not declared.is_weak:
+                widen(call, <cnp.ndarray>checked)
             return True
         if declared.role == PARAMETER:
             checked = parameter_of(value, &found)
             if checked is None or not is_within(&found, &declared.allowed):
                 return False
-            if not (declared.is_threshold or is_within(&found, &moderate)):
+            if not (declared.is_threshold or is_within(&found, &declared.moderate)):
                 call.is_double |= type(checked) is float
                 call.has_extreme_array |= type(checked) is not float
         elif declared.role == CHOICE:
@@ -341,10 +365,11 @@ cdef class CompiledCall:
 
     cdef object run_body(self, Call* call):
         cdef cnp.dtype dtype = <cnp.dtype>call.dtype
+        call.is_double |= call.has_extreme_array
         cdef int place, key = 2 * storage_of_dtype(dtype) + call.is_double
         for place in range(1, self.count if call.is_mixed or dtype.itemsize == 2 else 1):
             if self.declared[place].in_working_type and not is_none(call, place):
-                replace(call, place, as_type(value_at(call, place), float64 if dtype.itemsize == 8 else float32))
+                replace(call, place, rounded(value_at(call, place), float64 if dtype.itemsize == 8 else float32))
         if contexts[key] is None:
             contexts[key] = Context(dtype, call.is_double)
         replace(call, 0, contexts[key])
@@ -394,17 +419,19 @@ cdef class CompiledCall:
             result = run_kernel(binding.kernel, operands, <cnp.dtype>call.dtype, call.is_double)
         except ValueError:
             return NotImplemented  # The general path names the shapes.
-        if self.gradients:
-            return tuple([summed(one, value_at(call, place)) for one, place in zip(<tuple>result, self.gradients)])
-        return result
+        if not self.gradients:
+            return result
+        wanted, results = value_at(call, self.wrt), iter(result if type(result) is tuple else (result,))
+        return tuple([summed(next(results), value_at(call, self.places[name])) if name in wanted else None
+                      for name in self.gradients])
 
 
 cdef inline object summed(cnp.ndarray gradient, cnp.ndarray operand):
     return gradient if cnp.PyArray_SAMESHAPE(gradient, operand) else sum_to_shape(gradient, (<object>operand).shape)
 
 
-cdef inline object unboxed(result):
-    if cnp.PyArray_CheckExact(result) and (<cnp.ndarray>result).ndim == 0:
+cdef inline object unboxed(result, PyObject* out):
+    if cnp.PyArray_CheckExact(result) and (<cnp.ndarray>result).ndim == 0 and <PyObject*>result != out:
         return cnp.PyArray_ToScalar((<cnp.ndarray>result).data, <cnp.ndarray>result)
     return result
 

@@ -10,7 +10,8 @@ ctypedef fused word:
     uint32_t
     uint64_t
 
-ctypedef fused integer:
+ctypedef fused number:
+    double
     int8_t
     int16_t
     int32_t
@@ -79,35 +80,45 @@ cdef inline void scatter_row(int size, char* target, Py_ssize_t stride, const ch
         copy_flagged_words(<uint16_t*>NULL, target, stride, source, flags, count)
 
 
-cdef inline void convert_integers(integer* _, double* target, const char* source, Py_ssize_t stride,
-                                  Py_ssize_t count) noexcept nogil:
-    cdef integer value
+cdef inline void convert_numbers(number* _, char* target, int target_size, const char* source, Py_ssize_t stride,
+                                 Py_ssize_t count) noexcept nogil:
+    cdef number value
     cdef Py_ssize_t i
-    for i in range(count):
-        memcpy(&value, source + i * stride, sizeof(integer))
-        target[i] = <double>value
-
-
-cdef inline void convert_row(int integer_type, int size, double* target, const char* data, Py_ssize_t stride,
-                             Py_ssize_t count) noexcept nogil:
-    cdef Py_ssize_t i
-    if integer_type == cnp.NPY_BOOL:
+    if target_size == 4:
         for i in range(count):
-            target[i] = data[i * stride] != 0
-    elif cnp.PyTypeNum_ISSIGNED(integer_type):
-        if size == 8:
-            convert_integers(<int64_t*>NULL, target, data, stride, count)
-        elif size == 4:
-            convert_integers(<int32_t*>NULL, target, data, stride, count)
-        elif size == 2:
-            convert_integers(<int16_t*>NULL, target, data, stride, count)
-        else:
-            convert_integers(<int8_t*>NULL, target, data, stride, count)
-    elif size == 8:
-        convert_integers(<uint64_t*>NULL, target, data, stride, count)
-    elif size == 4:
-        convert_integers(<uint32_t*>NULL, target, data, stride, count)
-    elif size == 2:
-        convert_integers(<uint16_t*>NULL, target, data, stride, count)
+            memcpy(&value, source + i * stride, sizeof(number))
+            (<float*>target)[i] = <float>value
     else:
-        convert_integers(<uint8_t*>NULL, target, data, stride, count)
+        for i in range(count):
+            memcpy(&value, source + i * stride, sizeof(number))
+            (<double*>target)[i] = <double>value
+
+
+cdef inline void convert_row(int number_type, int size, char* target, int target_size, const char* data,
+                             Py_ssize_t stride, Py_ssize_t count) noexcept nogil:
+    """From booleans, integers or float64, by NumPy's number for the type, to contiguous float32 or float64."""
+    cdef Py_ssize_t i
+    if number_type == cnp.NPY_BOOL:
+        for i in range(count if target_size == 4 else 0):
+            (<float*>target)[i] = data[i * stride] != 0
+        for i in range(count if target_size == 8 else 0):
+            (<double*>target)[i] = data[i * stride] != 0
+    elif number_type == cnp.NPY_DOUBLE:
+        convert_numbers(<double*>NULL, target, target_size, data, stride, count)
+    elif cnp.PyTypeNum_ISSIGNED(number_type):
+        if size == 8:
+            convert_numbers(<int64_t*>NULL, target, target_size, data, stride, count)
+        elif size == 4:
+            convert_numbers(<int32_t*>NULL, target, target_size, data, stride, count)
+        elif size == 2:
+            convert_numbers(<int16_t*>NULL, target, target_size, data, stride, count)
+        else:
+            convert_numbers(<int8_t*>NULL, target, target_size, data, stride, count)
+    elif size == 8:
+        convert_numbers(<uint64_t*>NULL, target, target_size, data, stride, count)
+    elif size == 4:
+        convert_numbers(<uint32_t*>NULL, target, target_size, data, stride, count)
+    elif size == 2:
+        convert_numbers(<uint16_t*>NULL, target, target_size, data, stride, count)
+    else:
+        convert_numbers(<uint8_t*>NULL, target, target_size, data, stride, count)

@@ -1,5 +1,6 @@
 from fastact._kernels.elementwise.interface cimport ElementwiseKernels
 from fastact._kernels.rbf.interface cimport RbfKernels
+from fastact._kernels.rows.interface cimport RowLoop
 from fastact._kernels.tiles.interface cimport Reduction, ReductionKernels
 
 cdef enum:
@@ -9,6 +10,7 @@ cdef enum:
 cdef struct Backend:
     const ElementwiseKernels* elementwise[2]
     const ReductionKernels* tiles[TILE_MODULES][2]
+    const RowLoop* rows[2]
     const RbfKernels* rbf
 
 
@@ -17,10 +19,17 @@ cdef class Kernel:
     cdef readonly tuple inputs, results, parameters
     cdef dict slots  # by an operand's name
 
+cdef class RowKernel:
+    cdef int index
+    cdef dict slots  # by an operand's name
+    cdef tuple results  # their slots
+
 cdef class TileKernel:
+    cdef RowKernel on_rows  # the same mathematics, or None
     cdef int module
     cdef Reduction reduction
     cdef readonly int inputs, planes
 
 cdef const Backend* active_backend() noexcept nogil
+cdef Kernel identity()
 cdef bint compiled_calls_allowed() noexcept nogil

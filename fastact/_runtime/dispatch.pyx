@@ -23,8 +23,12 @@ cdef dict tables = {}
 # What each kind of module says of itself, which must be the same in every build of it.
 cdef dict descriptions = {}
 
-#: By name: elementwise loops, reductions, and the profiles of radial functions.
-KERNELS, REDUCTIONS, PROFILES = {}, {}, {}
+#: By name: elementwise loops, row kernels, reductions on tiles, and the profiles of radial functions.
+KERNELS, ROWS, REDUCTIONS, PROFILES = {}, {}, {}, {}
+# In the order of their slots.
+cdef list row_operands = ("out values gradient weight bias where temperature visible label gain result sign "
+                          "weight_total bias_total").split()
+cdef Kernel converter
 
 cdef dict supported = {"avx512": CPU_HAS_AVX512, "avx2": CPU_HAS_AVX2, "neon": CPU_HAS_NEON, "baseline": True}
 #: The compiled backends that were built and that this CPU can run, fastest first.
@@ -44,10 +48,17 @@ cdef class Kernel:
             self.slots[name] = slot
 
 
+cdef class RowKernel:
+    def __init__(self, int index, str operands, str results):
+        self.index, self.results = index, tuple([row_operands.index(name) for name in results.split()])
+        self.slots = {sys.intern(name): row_operands.index(name) for name in ["out", *operands.split()]}
+
+
 cdef class TileKernel:
     """A reduction. It gives `planes` values for each line, or with 0 planes a value for each entry."""
 
-    def __init__(self, int module, Reduction reduction, int inputs, int planes):
+    def __init__(self, int module, Reduction reduction, int inputs, int planes, str on_rows=""):
+        self.on_rows = ROWS[on_rows] if on_rows else None
         self.module, self.reduction, self.inputs, self.planes = module, reduction, inputs, planes
 
 
@@ -78,18 +89,22 @@ cdef class Table:
         for precision, bits in enumerate((32, 64)):
             self.backend.elementwise[precision] = <ElementwiseKernels*>load("elementwise", bits, name, "SIGNATURES")
             require(self.backend.elementwise[precision].lanes <= MAX_LANES, "a vector has too many lanes")
+            self.backend.rows[precision] = <RowLoop*>load("rows", bits, name, "ROWS")
             self.backend.tiles[0][precision] = load_tiles("softmax", bits, name)
             self.backend.tiles[1][precision] = load_tiles("moments", 64, name)
         self.backend.rbf = <RbfKernels*>load("rbf", 64, name, "PROFILES")
 
 
 cdef int publish_descriptions() except -1:
+    global converter
+    ROWS.update({name: RowKernel(*facts) for name, facts in descriptions["rows"].items()})
     for index, line in enumerate(descriptions["elementwise"].splitlines()):
         name, *operands = line.split(":")
         KERNELS[name] = Kernel(index, *operands)
     for module, kind in enumerate(("softmax", "moments")):
         REDUCTIONS.update({name: TileKernel(module, *facts) for name, facts in descriptions[kind].items()})
     PROFILES.update(descriptions["rbf"])
+    converter = KERNELS["identity"]
     return 0
 
 
@@ -106,6 +121,10 @@ def activate(str name) -> None:
 
 cdef const Backend* active_backend() noexcept nogil:
     return active.load()
+
+
+cdef Kernel identity():
+    return converter
 
 
 cdef bint compiled_calls_allowed() noexcept nogil:

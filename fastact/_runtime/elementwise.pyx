@@ -5,13 +5,14 @@ from cpython.dict cimport PyDict_Next
 from cpython.float cimport PyFloat_Check
 from cpython.ref cimport PyObject
 from cpython.tuple cimport PyTuple_GET_ITEM
+from libc.string cimport memset
 
 from fastact._kernels.elementwise.interface cimport *
 from fastact._kernels.interface cimport *
 from fastact._runtime.arrays cimport as_type, count_of, is_float, overlaps_partly, storage_of, working_dtype
-from fastact._runtime.dispatch cimport active_backend
-from fastact._runtime.memory cimport new_array, restore_allocator, use_own_allocator
-from fastact._runtime.walk cimport Source, Walk, run_walk
+from fastact._runtime.dispatch cimport active_backend, identity
+from fastact._runtime.memory cimport array_at, new_array, restore_allocator, use_own_allocator
+from fastact._runtime.walk cimport GRAIN, Source, Walk, run_walk
 
 from fastact._runtime.dispatch import KERNELS
 
@@ -50,10 +51,10 @@ cdef inline Source* add_array(Walk* walk, int slot, cnp.ndarray array) noexcept:
     cdef Source* source = &walk.sources[walk.source_count]
     cdef Storage storage = storage_of(array)
     walk.source_count += 1
-    source.slot, source.item_size, source.integer_type = slot, cnp.PyArray_ITEMSIZE(array), -1
+    source.slot, source.item_size, source.number_type = slot, cnp.PyArray_ITEMSIZE(array), -1
     source.strides[0], source.strides[1] = source.item_size, 0
-    if slot != WHERE and not is_float(storage):
-        storage, source.integer_type = FLOAT64, cnp.PyArray_TYPE(array)
+    if slot != WHERE and (not is_float(storage) or (storage == FLOAT64 and walk.native == FLOAT32)):
+        storage, source.number_type = walk.native, cnp.PyArray_TYPE(array)
     walk.operands[slot].data, walk.operands[slot].storage = array.data, storage
     return source
 
@@ -167,7 +168,8 @@ cdef object run_broadcast(Walk* walk, const Arrays* arrays, cnp.dtype dtype, bin
     return made[0] if walk.results == 1 else tuple(made)
 
 
-cdef object run_kernel(Kernel kernel, PyObject** operands, cnp.dtype dtype, bint double_precision):
+cdef object run_kernel(Kernel kernel, PyObject** operands, cnp.dtype dtype, bint double_precision,
+                       double* totals=NULL):
     """`operands` has an array, a float (for a parameter) or None for each slot. Results are made in `dtype`.
 
     Shapes that do not broadcast are a ValueError, before anything is written.
@@ -175,11 +177,11 @@ cdef object run_kernel(Kernel kernel, PyObject** operands, cnp.dtype dtype, bint
     cdef const ElementwiseKernels* table = active_backend().elementwise[double_precision]
     cdef Walk walk
     cdef Arrays arrays
-    cdef Storage storage
     cdef int slot, turn
     cdef PyObject* operand  # Counting references to None would take a fifth of a small call.
     cdef list converted = None
     walk.loop, walk.lanes, walk.source_count = table.loops[kernel.index], table.lanes, 0
+    walk.totals, walk.total = totals, table.total
     walk.native, walk.results = FLOAT64 if double_precision else FLOAT32, len(kernel.results)
     walk.first_parameter = RESULT + walk.results + len(kernel.inputs)
     cdef int end = walk.first_parameter + len(kernel.parameters)
@@ -193,38 +195,73 @@ cdef object run_kernel(Kernel kernel, PyObject** operands, cnp.dtype dtype, bint
         if slot >= walk.first_parameter and PyFloat_Check(<object>operands[slot]):
             walk.operands[slot] = Operand(NULL, <object>operand, CONSTANT)
             continue
-        if arrays.count >= walk.results and slot != WHERE:
-            # Kernels widen floats, and the walk turns integers into float64.
-            storage = storage_of(<cnp.ndarray?><object>operands[slot])
-            if (storage != walk.native if slot == BIAS or slot >= walk.first_parameter
-                    else not double_precision and (storage == FLOAT64 or not is_float(storage))):
+        # Loops widen floats and the walk converts the rest, but a small parameter would be converted many times.
+        if slot == BIAS or (slot >= walk.first_parameter and count_of(<cnp.ndarray?><object>operands[slot]) <= 65536):
+            if storage_of(<cnp.ndarray?><object>operands[slot]) != walk.native:
                 converted = [as_type(<cnp.ndarray>operand, working_dtype(double_precision)), converted]
                 operand = <PyObject*>converted[0]
         arrays.slots[arrays.count], arrays.items[arrays.count] = slot, operand
         arrays.count += 1
     cdef cnp.ndarray model = item(&arrays, walk.results)
     cdef Py_ssize_t length = row_length(&arrays, walk.results, model) if count_of(model) else 0
-    if length:
+    if length and totals == NULL:
         return run_rows(&walk, &arrays, model, length, dtype)
     return run_broadcast(&walk, &arrays, dtype, operands[WHERE] != <PyObject*>None)
 
 
-def elementwise(str name, dict operands, cnp.dtype dtype, bint double_precision, tuple parameters=()):
-    cdef Kernel kernel = kernels[name]
-    cdef PyObject* slots[OPERANDS]
+cpdef cnp.ndarray rounded(cnp.ndarray array, cnp.dtype dtype):
+    """astype, by a loop that is much quicker for 16 bits and does not warn."""
+    cdef PyObject* operands[RESULT + 2]
+    cdef int slot
+    if cnp.PyArray_TYPE(array) == dtype.type_num:
+        return array
+    if not is_float(storage_of(array)):
+        return array.astype(dtype)
+    for slot in range(RESULT + 1):
+        operands[slot] = <PyObject*>None
+    operands[RESULT + 1] = <PyObject*>array
+    return run_kernel(identity(), operands, dtype, dtype.itemsize == 8 or cnp.PyArray_ITEMSIZE(array) == 8)
+
+
+cdef int fill_slots(Kernel kernel, PyObject** slots, dict operands) except -1:
     cdef PyObject* key
     cdef PyObject* value
     cdef Py_ssize_t position = 0
-    cdef int first_input = RESULT + len(kernel.results), slot, i
+    cdef int slot, i
     for slot in range(OPERANDS):
         slots[slot] = <PyObject*>None
     while PyDict_Next(operands, &position, &key, &value):
         slot = kernel.slots.get(<object>key, -1)
         if slot == RESULT:
-            for i in range(first_input - RESULT):
+            for i in range(len(kernel.results)):
                 slots[RESULT + i] = PyTuple_GET_ITEM(<object>value, i) if type(<object>value) is tuple else value
         elif slot >= 0:
             slots[slot] = value
+    return 0
+
+
+def elementwise(str name, dict operands, cnp.dtype dtype, bint double_precision, tuple parameters=()):
+    cdef Kernel kernel = kernels[name]
+    cdef PyObject* slots[OPERANDS]
+    cdef int first_parameter = RESULT + len(kernel.results) + len(kernel.inputs), i
+    fill_slots(kernel, slots, operands)
     for i in range(min(len(parameters), len(kernel.parameters))):
-        slots[first_input + len(kernel.inputs) + i] = PyTuple_GET_ITEM(parameters, i)
+        slots[first_parameter + i] = PyTuple_GET_ITEM(parameters, i)
     return run_kernel(kernel, slots, dtype, double_precision)
+
+
+def summed_elementwise(str name, dict operands, cnp.dtype dtype, bint double_precision):
+    cdef Kernel kernel = kernels[name]
+    cdef PyObject* slots[OPERANDS]
+    cdef cnp.npy_intp strides[cnp.NPY_MAXDIMS]
+    cdef double nowhere
+    fill_slots(kernel, slots, operands)
+    cdef cnp.ndarray model = <cnp.ndarray?><object>slots[RESULT + len(kernel.results)]
+    cdef cnp.npy_intp count = count_of(model) // GRAIN + 1
+    cdef cnp.ndarray totals = cnp.PyArray_ZEROS(1, &count, cnp.NPY_DOUBLE, False)
+    memset(strides, 0, sizeof(strides))
+    cdef cnp.ndarray sink = array_at(&nowhere, model.ndim, model.shape, strides, working_dtype(double_precision))
+    cnp.PyArray_ENABLEFLAGS(sink, cnp.NPY_ARRAY_WRITEABLE)
+    slots[RESULT] = <PyObject*>sink  # fill_slots has given "out" to the second result too.
+    results = run_kernel(kernel, slots, dtype, double_precision, <double*>totals.data)
+    return totals, results[1] if type(results) is tuple else None

@@ -1,12 +1,18 @@
-"""Views arrays of any layout as (outer axes, length, inner), with a contiguous inner axis, and reduces them."""
+"""Reduces the lines of arrays of any layout: as tiles, or if they are long and contiguous, as rows."""
 
 cimport numpy as cnp
+from cpython.object cimport PyObject
 
 from fastact._kernels.interface cimport ABSENT, BOOLEAN, FLOAT64, Storage
+from fastact._kernels.rows cimport interface as row
+from fastact._kernels.tiles.interface cimport SHARES
 from fastact._runtime.arrays cimport *
 from fastact._runtime.dispatch cimport TileKernel, active_backend
-from fastact._runtime.memory cimport array_at, new_array
-from fastact._runtime.tiles cimport GRIDS, Job, grid_of, run_job
+from fastact._runtime.elementwise cimport rounded
+from fastact._runtime.layout cimport *
+from fastact._runtime.rows cimport clear_operands, run_rows
+from fastact._runtime.threads cimport STRETCH_ELEMENTS
+from fastact._runtime.tiles cimport FEW_TILES, GRIDS, SEGMENT_ELEMENTS, Job, grid_of, run_job
 
 from fastact._runtime.dispatch import REDUCTIONS
 
@@ -16,88 +22,11 @@ cdef dict reductions = REDUCTIONS
 
 cdef enum:
     SHORTEST_ROW = 8  # With fewer lanes in use, a copy is quicker.
+    SHORTEST_PIPELINED = 33
     OUT = 0
     VALUES = 1
     GRADIENT = 2
     WHERE = 3
-
-# The axes longer than 1, in an order in which the reduced ones are neighbours, from `first` up to `last`.
-cdef struct Layout:
-    int ndim
-    cnp.npy_intp* shape
-    bint reduced[MAX_DIMS]
-    int order[MAX_DIMS]
-    int count, first, last
-    Py_ssize_t length, inner
-    # By axis, for each grid. They are 0 where an array is broadcast.
-    cnp.npy_intp strides[GRIDS][MAX_DIMS]
-
-
-cdef inline size_t depth(cnp.npy_intp stride) noexcept:
-    """Broadcast axes count as the outermost."""
-    return <size_t>abs(stride) - 1
-
-
-cdef void lay_out(Layout* layout, cnp.ndarray values, tuple axes) noexcept:
-    """Follows the order in memory if the reduced axes lie together there; otherwise they go last."""
-    cdef int axis, place, reduced = 0
-    layout.ndim, layout.shape, layout.count = values.ndim, values.shape, 0
-    for axis in range(values.ndim):
-        layout.reduced[axis] = False
-    for axis in axes:
-        layout.reduced[axis] = True
-    for axis in range(values.ndim):
-        if values.shape[axis] > 1:
-            place = layout.count
-            while place > 0 and depth(values.strides[layout.order[place - 1]]) < depth(values.strides[axis]):
-                layout.order[place] = layout.order[place - 1]
-                place -= 1
-            layout.order[place] = axis
-            layout.count += 1
-    layout.first = layout.last = 0
-    for place in range(layout.count):
-        if layout.reduced[layout.order[place]]:
-            layout.first, layout.last = layout.first if reduced else place, place + 1
-            reduced += 1
-    if layout.last - layout.first > reduced:
-        move_reduced_axes_last(layout)
-        layout.first, layout.last = layout.count - reduced, layout.count
-    layout.length = layout.inner = 1
-    for place in range(layout.first, layout.last):
-        layout.length *= layout.shape[layout.order[place]]
-    for place in range(layout.last, layout.count):
-        layout.inner *= layout.shape[layout.order[place]]
-
-
-cdef void move_reduced_axes_last(Layout* layout) noexcept:
-    cdef int* order = layout.order
-    cdef int place, _turn
-    for _turn in range(layout.count):
-        for place in range(1, layout.count):
-            if layout.reduced[order[place - 1]] and not layout.reduced[order[place]]:
-                order[place - 1], order[place] = order[place], order[place - 1]
-
-
-cdef void take_strides(Layout* layout, int grid, cnp.ndarray array) noexcept:
-    cdef int missing = layout.ndim - array.ndim, axis
-    for axis in range(layout.ndim):
-        layout.strides[grid][axis] = 0
-        if axis >= missing and array.shape[axis - missing] > 1:
-            layout.strides[grid][axis] = array.strides[axis - missing]
-
-
-cdef inline Py_ssize_t length_stride(const Layout* layout, int grid) noexcept:
-    return layout.strides[grid][layout.order[layout.last - 1]] if layout.length > 1 else 0
-
-
-cdef bint is_even(const Layout* layout, int grid, int first, int last, Py_ssize_t stride) noexcept:
-    """Whether these axes are as one, with this stride."""
-    cdef int place
-    for place in range(last - 1, first - 1, -1):
-        if layout.strides[grid][layout.order[place]] != stride:
-            return False
-        stride *= layout.shape[layout.order[place]]
-    return True
 
 
 cdef bint fits(Layout* layout, int grid, cnp.ndarray array) noexcept:
@@ -107,24 +36,6 @@ cdef bint fits(Layout* layout, int grid, cnp.ndarray array) noexcept:
     return (is_even(layout, grid, layout.last, layout.count, size)
             and is_even(layout, grid, layout.first, layout.last, stride)
             and (layout.length == 1 or stride == layout.inner * size or layout.inner >= SHORTEST_ROW))
-
-
-cdef Py_ssize_t pack_strides(const Layout* layout, const cnp.npy_intp* shape, Py_ssize_t size,
-                             cnp.npy_intp* strides) noexcept:
-    """Strides that follow the layout without gaps. Returns the bytes that they span."""
-    cdef int place
-    for place in range(layout.ndim):
-        strides[place] = size
-    for place in range(layout.count - 1, -1, -1):
-        strides[layout.order[place]] = size
-        size *= shape[layout.order[place]]
-    return size
-
-
-cdef cnp.ndarray new_in_layout(const Layout* layout, const cnp.npy_intp* shape, cnp.dtype dtype):
-    cdef cnp.npy_intp strides[MAX_DIMS]
-    pack_strides(layout, shape, dtype.itemsize, strides)
-    return new_array(layout.ndim, shape, strides, dtype)
 
 
 cdef inline bint is_readable(cnp.ndarray array, int grid, bint double_precision) noexcept:
@@ -139,17 +50,7 @@ cdef cnp.ndarray fitted(Layout* layout, int grid, cnp.ndarray array, bint double
     cdef bint readable = is_readable(array, grid, double_precision)
     if fits(layout, grid, array) and readable:
         return array
-    cdef cnp.npy_intp shape[MAX_DIMS]
-    cdef int place
-    for place in range(layout.ndim):
-        shape[place] = layout.shape[place]
-    for place in range(layout.first):
-        if layout.strides[grid][layout.order[place]] == 0:
-            shape[layout.order[place]] = 1
-    copy = new_in_layout(layout, shape, array.descr if readable else working_dtype(double_precision))
-    cnp.PyArray_CopyInto(copy, array_at(array.data, layout.ndim, shape, layout.strides[grid], array.descr))
-    take_strides(layout, grid, copy)
-    return copy
+    return packed_copy(layout, grid, array, array.descr if readable else working_dtype(double_precision))
 
 
 cdef void merge_outer_axes(const Layout* layout, Job* job) noexcept:
@@ -199,17 +100,30 @@ cdef int run(TileKernel kernel, Job* job, Layout* layout, bint double_precision,
     return run_job(job, elements)
 
 
-cdef inline bint spoils(cnp.ndarray out, cnp.ndarray array) noexcept:
-    return array is not None and overlaps_partly(array, out)
+cdef inline bint suits_rows(TileKernel kernel, const Layout* layout, cnp.ndarray values) noexcept:
+    """Tiles pack short rows together, and share a few long ones among threads."""
+    if kernel.on_rows is None or layout.inner > 1 or not SHORTEST_PIPELINED <= layout.length <= STRETCH_ELEMENTS:
+        return False
+    if layout.length >= 2 * SEGMENT_ELEMENTS and count_of(values) < FEW_TILES * layout.length:
+        return False
+    return values.strides[layout.order[layout.last - 1]] == cnp.PyArray_ITEMSIZE(values)
 
 
 def transform_lines(str name, cnp.ndarray values, tuple axes, cnp.dtype dtype, bint double_precision,
-                    cnp.ndarray gradient=None, cnp.ndarray where=None, double temperature=1.0, cnp.ndarray out=None):
+                    cnp.ndarray gradient=None, cnp.ndarray where=None, temperature=1.0, cnp.ndarray out=None):
     """A result for each entry. `values` is not empty, and `gradient` and `where` broadcast to it."""
     cdef Layout layout
     cdef Job job
     cdef cnp.ndarray result = out, source = values
+    cdef TileKernel kernel = reductions[name]
+    cdef PyObject* operands[row.ROW_OPERANDS]
     lay_out(&layout, values, axes)
+    if suits_rows(kernel, &layout, values):
+        clear_operands(operands)
+        operands[row.OUT], operands[row.VALUES] = <PyObject*>out, <PyObject*>values
+        operands[row.GRADIENT], operands[row.WHERE] = <PyObject*>gradient, <PyObject*>where
+        operands[row.TEMPERATURE] = <PyObject*>None if <double>temperature == 1 else <PyObject*>temperature
+        return run_rows(kernel.on_rows, &layout, operands, dtype, double_precision, kernel.reduction == SHARES)[0]
     if out is None or not fits(&layout, OUT, out) or spoils(out, values) or spoils(out, gradient) or spoils(out, where):
         result = new_in_layout(&layout, values.shape, dtype if out is None else out.descr)
         take_strides(&layout, OUT, result)
@@ -217,8 +131,8 @@ def transform_lines(str name, cnp.ndarray values, tuple axes, cnp.dtype dtype, b
         if gradient is None or not may_overlap(gradient, result):
             cnp.PyArray_CopyInto(result, values)  # Working in place saves a second array.
             source = result
-    job.model.temperature, job.plane_stride = temperature, 0
-    run(reductions[name], &job, &layout, double_precision, result, source, gradient, where)
+    job.model.inverse_temperature, job.plane_stride = 1 / <double>temperature, 0
+    run(kernel, &job, &layout, double_precision, result, source, gradient, where)
     if out is None or result is out:
         return result
     cnp.PyArray_CopyInto(out, result)
@@ -229,22 +143,16 @@ def reduce_lines(str name, cnp.ndarray values, tuple axes, cnp.dtype dtype, bint
                  cnp.ndarray where=None, bint keepdims=True):
     """A result for each line, or several such planes along a new first axis. `values` is not empty."""
     cdef TileKernel kernel = reductions[name]
-    cdef cnp.npy_intp line_shape[MAX_DIMS]
-    cdef cnp.npy_intp shape[MAX_DIMS + 1]
-    cdef cnp.npy_intp strides[MAX_DIMS + 1]
-    cdef int ndim = kernel.planes > 1, axis
+    cdef PyObject* operands[row.ROW_OPERANDS]
+    cdef cnp.ndarray result
     cdef Layout layout
     cdef Job job
     lay_out(&layout, values, axes)
-    for axis in range(values.ndim):
-        line_shape[axis] = 1 if layout.reduced[axis] else values.shape[axis]
-    job.model.temperature = 1.0
-    job.plane_stride = pack_strides(&layout, line_shape, dtype.itemsize, layout.strides[OUT])
-    shape[0], strides[0] = kernel.planes, job.plane_stride
-    for axis in range(values.ndim):
-        if keepdims or not layout.reduced[axis]:
-            shape[ndim], strides[ndim] = line_shape[axis], layout.strides[OUT][axis]
-            ndim += 1
-    result = new_array(ndim, shape, strides, dtype)
+    if suits_rows(kernel, &layout, values):
+        clear_operands(operands)
+        operands[row.VALUES], operands[row.WHERE] = <PyObject*>values, <PyObject*>where
+        return rounded(run_rows(kernel.on_rows, &layout, operands, dtype, double_precision, 0, -1, keepdims)[0], dtype)
+    result = new_per_line(&layout, OUT, dtype, kernel.planes, keepdims)
+    job.model.inverse_temperature, job.plane_stride = 1.0, result.strides[0] if kernel.planes > 1 else 0
     run(kernel, &job, &layout, double_precision, result, values, None, where)
     return result

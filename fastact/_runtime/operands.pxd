@@ -13,10 +13,10 @@ from fastact._runtime.arrays cimport is_float, storage_of
 
 # In the order of Role and Pattern in _frontend/operands.py.
 cdef enum Role:
-    DATA, PARAMETER, MASK, OUT, AXIS, DTYPE, CHOICE, OPTION
+    DATA, PARAMETER, MASK, OUT, AXIS, DTYPE, CHOICE, OPTION, WRT
 
 cdef enum Pattern:
-    NAMED, REDUCED, HALVED
+    NAMED, REDUCED, HALVED, CHOSEN, LINES, TARGETS
 
 cdef enum:
     MOST_OPERANDS = 16
@@ -38,8 +38,8 @@ cdef struct Axes:
 cdef struct Declared:
     Role role
     Axes axes
-    Extent allowed
-    bint leads, is_optional, is_threshold, in_working_type, is_weak_as_list, is_one_axis
+    Extent allowed, moderate
+    bint leads, is_optional, is_threshold, in_working_type, is_weak, is_weak_as_list, is_one_axis
 
 
 cdef inline bint is_number(value) noexcept:

@@ -22,7 +22,7 @@ static inline void run_on_team(void (*work)(void*), void* team, int size) {
 }
 
 // OpenMP keeps the workers of each calling thread's last team.
-static thread_local int last_team_size = 1;
+[[maybe_unused]] static thread_local int last_team_size = 1;
 
 static inline double wall_seconds() {
     return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();

@@ -62,7 +62,8 @@ cdef void run_backward(const void* shared, Py_ssize_t begin, Py_ssize_t end) noe
     cdef Gradients sums = job.sums
     cdef Py_ssize_t part, start, stop
     for part in range(begin, end if scratch != NULL else begin):
-        sums.panels = job.sums.panels + part * job.padded_centers * job.pairs.dimensions
+        if sums.panels != NULL:
+            sums.panels = job.sums.panels + part * job.padded_centers * job.pairs.dimensions
         sums.spreads = job.sums.spreads + part * job.padded_centers
         start, stop = job.points * part // job.parts, job.points * (part + 1) // job.parts
         if not job.kernels.backward(&job.pairs, start + job.first, min(start + job.last, stop), scratch, &sums):
@@ -146,8 +147,7 @@ cdef inline cnp.ndarray zeros(int ndim, cnp.npy_intp* shape):
     return cnp.PyArray_ZEROS(ndim, shape, cnp.NPY_DOUBLE, False)
 
 
-def backward(str profile, cnp.ndarray x, cnp.ndarray centers, spreads, dy):
-    """The gradients of x, of the centres and of each centre's spread, in float64."""
+def backward(str profile, cnp.ndarray x, cnp.ndarray centers, spreads, dy, tuple wanted):
     cdef Job job
     points, upstream = contiguous(x, False), contiguous(dy, False)
     memory = describe(&job, profile, points, centers, spreads, upstream)
@@ -156,16 +156,21 @@ def backward(str profile, cnp.ndarray x, cnp.ndarray centers, spreads, dy):
     cdef Py_ssize_t d = job.pairs.dimensions, lanes = job.kernels.lanes, part, center, k
     job.parts = min(max(job.points // PART_POINTS, 1), MOST_PARTS)
     cdef cnp.npy_intp size = job.parts * job.padded_centers * (d + 1), count = job.pairs.centers
-    cdef cnp.ndarray for_points = zeros(x.ndim, x.shape), for_centers = zeros(centers.ndim, centers.shape)
+    cdef cnp.ndarray for_points = zeros(x.ndim, x.shape) if wanted[0] else None
+    cdef cnp.ndarray for_centers = zeros(centers.ndim, centers.shape) if wanted[1] else None
     cdef cnp.ndarray for_spreads = zeros(1, &count), parts = zeros(1, &size)
-    job.sums = Gradients(<double*>for_points.data, <double*>parts.data, <double*>parts.data + size // (d + 1) * d)
+    job.sums = Gradients(NULL, NULL, <double*>parts.data + size // (d + 1) * d)
+    if for_points is not None:
+        job.sums.points = <double*>for_points.data
+    if for_centers is not None:
+        job.sums.panels = <double*>parts.data
     if not run(&job, True):
         return None
     cdef const double* panel
     for part in range(job.parts):
         for center in range(count):
             (<double*>for_spreads.data)[center] += job.sums.spreads[part * job.padded_centers + center]
-            panel = job.sums.panels + (part * job.padded_centers + center - center % lanes) * d + center % lanes
-            for k in range(d):
+            panel = <double*>parts.data + (part * job.padded_centers + center - center % lanes) * d + center % lanes
+            for k in range(0 if for_centers is None else d):
                 (<double*>for_centers.data)[center * d + k] += panel[k * lanes]
-    return for_points, for_centers, for_spreads
+    return for_points, for_centers, for_spreads if wanted[2] else None

@@ -3,7 +3,7 @@
 cimport numpy as cnp
 
 from fastact._runtime.arrays cimport MAX_DIMS
-from fastact._runtime.operands cimport HALVED, MOST_NAMED_AXES, NAMED, Axes
+from fastact._runtime.operands cimport CHOSEN, HALVED, LINES, MOST_NAMED_AXES, NAMED, TARGETS, Axes
 
 
 cdef enum:
@@ -45,14 +45,24 @@ cdef inline bint lead(Sizes* sizes, const Axes* axes, cnp.ndarray array) noexcep
 
 cdef inline bint follows(const Sizes* sizes, const Axes* axes, tuple chosen, cnp.ndarray array, bint exactly) except -1:
     """Whether the array has the shape of `axes`, or broadcasts to it. `chosen` is the call's `axis`."""
+    if axes.pattern == LINES:
+        return fits_form(sizes, axes, chosen, array, True, False) or fits_form(sizes, axes, chosen, array, False, True)
+    if axes.pattern == TARGETS:
+        return fits_form(sizes, axes, () if array.ndim == sizes.ndim else chosen, array, True, False)
+    return fits_form(sizes, axes, chosen, array, exactly,
+                     array.ndim > len(chosen) if axes.pattern == CHOSEN else array.ndim == sizes.ndim)
+
+
+cdef inline bint fits_form(const Sizes* sizes, const Axes* axes, tuple chosen, cnp.ndarray array, bint exactly,
+                           bint keepdims) except -1:
     cdef cnp.npy_intp shape[MAX_DIMS + MOST_NAMED_AXES]
     cdef int ndim = 0, i
     for i in range(sizes.ndim if axes.has_loop else 0):
-        if axes.pattern == NAMED or i not in chosen:
+        if axes.pattern == NAMED or (i in chosen) == (axes.pattern == CHOSEN):
             shape[ndim] = sizes.loop[i]
         elif axes.pattern == HALVED:
             shape[ndim] = sizes.loop[i] // 2
-        elif array.ndim == sizes.ndim:
+        elif keepdims:
             shape[ndim] = 1
         else:
             continue

@@ -3,6 +3,8 @@ from fastact._runtime.arrays cimport MAX_DIMS
 
 cdef enum:
     GRIDS = 4  # out, values, gradient and where, as in a Tile
+    FEW_TILES = 8
+    SEGMENT_ELEMENTS = 65536
 
 # Outer axis 0 is the innermost; there is at least one.
 cdef struct Job:

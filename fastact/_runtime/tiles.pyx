@@ -12,9 +12,7 @@ from fastact._runtime.threads cimport STRETCH_ELEMENTS, parallel_for
 cdef enum:
     ALIGNMENT = 64
     TILE_VECTORS = 64  # a tile of short lines stays in the first-level cache
-    FEW_TILES = 8
     MOST_SEGMENTS = 32
-    SEGMENT_ELEMENTS = 65536
 
 
 cdef inline Py_ssize_t pieces(Py_ssize_t total, Py_ssize_t size) noexcept nogil:

@@ -1,12 +1,15 @@
-from fastact._kernels.elementwise.interface cimport OPERANDS, Loop, Operand
+from fastact._kernels.elementwise.interface cimport OPERANDS, Loop, Operand, Total
 from fastact._kernels.interface cimport Storage
 from fastact._runtime.arrays cimport MAX_DIMS
 
 
+cdef enum:
+    GRAIN = 2048
+
 cdef struct Source:
     int slot
     int item_size
-    int integer_type  # NumPy's type number if the elements must be converted to float64, else -1
+    int number_type  # NumPy's, if the elements must be converted to the loop's precision, else -1
     Py_ssize_t strides[MAX_DIMS]
 
 # Axis 0 is the innermost, and there are at least two. The first sources are the results.
@@ -18,6 +21,9 @@ cdef struct Walk:
     int first_parameter  # its slot
     bint in_place
     bint streaming
+    # If the first result is only summed: a sum for each GRAIN of elements, so that threads change no bits.
+    double* totals
+    Total total
     Operand operands[OPERANDS]
     int ndim
     Py_ssize_t shape[MAX_DIMS]

@@ -14,7 +14,6 @@ cdef extern from "platform.h" nogil:
 
 cdef enum:
     CACHE_LINE = 64
-    GRAIN = 2048
     BUFFER_ELEMENTS = 3072  # shared among the operands; it fits the first-level cache
     SHORT_ROW = 96
     ALIGN_FROM = 512
@@ -72,25 +71,29 @@ cdef void run_span(const Walk* walk, const Operand* operands, Py_ssize_t count, 
             walk.loop(operands, count - lanes, count, False)
 
 
-cdef void gather(const Source* source, char* buffer, const char* data, Py_ssize_t rows,
+cdef void gather(const Walk* walk, const Source* source, char* buffer, const char* data, Py_ssize_t rows,
                  Py_ssize_t columns) noexcept nogil:
-    cdef int size = source.item_size
+    cdef int size = source.item_size, native_size = item_size(walk.native)
     cdef Py_ssize_t row
     for row in range(rows):
-        if source.integer_type >= 0:
-            convert_row(source.integer_type, size, <double*>buffer + row * columns, data + row * source.strides[1],
-                        source.strides[0], columns)
+        if source.number_type >= 0:
+            convert_row(source.number_type, size, buffer + row * columns * native_size, native_size,
+                        data + row * source.strides[1], source.strides[0], columns)
         else:
             copy_row(size, buffer + row * columns * size, size,
                      data + row * source.strides[1], source.strides[0], columns)
 
 
 cdef inline bint is_constant(const Walk* walk, const Source* source, bint several_rows) noexcept nogil:
-    return source.slot >= walk.first_parameter and source.strides[0] == 0 and not several_rows
+    if source.slot < walk.first_parameter or source.number_type >= 0 or source.item_size == 2:
+        return False
+    return source.strides[0] == 0 and not several_rows
 
 
 cdef inline bint needs_buffer(const Walk* walk, const Source* source, bint several_rows) noexcept nogil:
-    if source.integer_type >= 0 or source.strides[0] != source.item_size:
+    if walk.totals != NULL and source.slot == RESULT:
+        return True
+    if source.number_type >= 0 or source.strides[0] != source.item_size:
         return not is_constant(walk, source, several_rows)
     if walk.operands[WHERE].storage != ABSENT and RESULT <= source.slot < RESULT + walk.results:
         if walk.operands[source.slot].storage != walk.native:
@@ -130,7 +133,7 @@ cdef void run_range(const void* job, Py_ssize_t position, Py_ssize_t end) noexce
     # What each buffer holds; a parameter that repeats on every row is gathered only once.
     cdef const char* held[OPERANDS]
     cdef Py_ssize_t held_count[OPERANDS]
-    cdef Py_ssize_t width = walk.shape[0], capacity = end, rest, index, row, column, rows, columns
+    cdef Py_ssize_t width = walk.shape[0], capacity = end, room, rest, index, row, column, rows, columns
     cdef bint several_rows = joins_rows(walk), streaming = walk.streaming
     cdef char* free = <char*>((<uintptr_t>pool + CACHE_LINE - 1) & -CACHE_LINE)
     cdef int i, axis, buffered = 0
@@ -150,9 +153,10 @@ cdef void run_range(const void* job, Py_ssize_t position, Py_ssize_t end) noexce
     while position < end:
         rest, column = position // width, position % width
         row = rest % walk.shape[1]
-        rows, columns = 1, min(width - column, end - position, capacity)
+        room = min(capacity, end - position, end if walk.totals == NULL else GRAIN - position % GRAIN)
+        rows, columns = 1, min(width - column, room)
         if several_rows and columns == width:
-            rows = min(min(capacity, end - position) // width, walk.shape[1] - row)
+            rows = min(room // width, walk.shape[1] - row)
             if rows > 4:
                 rows &= -16 if rows >= 16 else -4  # Blocks then tend to be whole vectors.
         for i in range(walk.source_count):
@@ -169,10 +173,12 @@ cdef void run_range(const void* job, Py_ssize_t position, Py_ssize_t end) noexce
                 operands[source.slot].storage = CONSTANT
                 operands[source.slot].constant = number_at(data[i], source.item_size)
             elif i >= walk.results and buffers[i] != NULL and (held[i] != data[i] or held_count[i] < rows * columns):
-                gather(source, buffers[i], data[i], rows, columns)
+                gather(walk, source, buffers[i], data[i], rows, columns)
                 held[i], held_count[i] = data[i], rows * columns
         run_span(walk, operands, rows * columns, streaming)
-        for i in range(walk.results):
+        if walk.totals != NULL:
+            walk.totals[position // GRAIN] += walk.total(buffers[0], rows * columns)
+        for i in range(walk.totals != NULL, walk.results):
             source = &walk.sources[i]
             for row in range(rows if buffers[i] != NULL else 0):
                 scatter_row(source.item_size, data[i] + row * source.strides[1], source.strides[0],

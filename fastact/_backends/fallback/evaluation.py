@@ -31,12 +31,30 @@ def elementwise(
         arguments.append(np.asarray(operands["dy"], working).astype(np.float64))
         results = [formulas.chain(result, arguments[-1]) for result in results]
     out, where = operands.get("out"), operands.get("where")
-    if out is None:
-        out = tuple(np.empty_like(arguments[0], dtype, shape=np.broadcast(*arguments).shape) for _ in results)
-    outs = out if isinstance(out, tuple) else (out,)
+    outs = [
+        np.empty_like(arguments[0], dtype, shape=np.broadcast(*arguments).shape) if one is None else one
+        for one in (out if isinstance(out, tuple) else [out] * len(results))
+    ]
     for target, result in zip(outs, results, strict=True):
         np.copyto(target, result, "unsafe", True if where is None else where.copy())
-    return outs if len(outs) > 1 else outs[0]
+    return tuple(outs) if len(outs) > 1 else outs[0]
+
+
+def summed_elementwise(name: str, operands: dict[str, Any], dtype: Any, is_double: bool) -> tuple[Any, Any]:
+    """Some float64 numbers whose sum is that of the first result, and the second result if there is one.
+
+    "out" is for the second. All operands broadcast to the first input.
+    """
+    results = elementwise(name, operands | {"out": None}, np.float64, is_double)
+    if not isinstance(results, tuple):
+        return results.ravel(), None
+    return results[0].ravel(), elementwise("identity", {"x": results[1], "out": operands.get("out")}, dtype, True)
+
+
+@np.errstate(all="ignore")
+def rounded(array: Any, dtype: Any) -> Any:
+    """astype, without a copy if there is nothing to do, and without a warning."""
+    return array.astype(dtype, copy=False)
 
 
 def may_hold_infinity(values: Any) -> bool:

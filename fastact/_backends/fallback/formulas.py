@@ -146,11 +146,26 @@ def glu(gate: X, value: X) -> X: return sigmoid(gate) * value
 def glu_backward(gate: X, value: X, dy: X) -> X: return _gradients(sigmoid(gate), sigmoid_slope(gate), value, dy)
 def swiglu(gate: X, value: X) -> X: return silu(gate) * value
 def swiglu_backward(gate: X, value: X, dy: X) -> X: return _gradients(silu(gate), silu_slope(gate), value, dy)
+def swiglu_by_gate(gate: X, value: X) -> X: return silu_slope(gate) * value
+def swiglu_by_value(gate: X, value: X) -> X: return silu(gate)
 def geglu(gate: X, value: X) -> X: return gelu(gate) * value
 def geglu_backward(gate: X, value: X, dy: X) -> X: return _gradients(gelu(gate), gelu_slope(gate), value, dy)
+def geglu_by_gate(gate: X, value: X) -> X: return gelu_slope(gate) * value
+def geglu_by_value(gate: X, value: X) -> X: return gelu(gate)
 def geglu_tanh(gate: X, value: X) -> X: return gelu_tanh(gate) * value
 def geglu_tanh_backward(gate: X, value: X, dy: X) -> X:
     return _gradients(gelu_tanh(gate), gelu_tanh_slope(gate), value, dy)
+def geglu_tanh_by_gate(gate: X, value: X) -> X: return gelu_tanh_slope(gate) * value
+def geglu_tanh_by_value(gate: X, value: X) -> X: return gelu_tanh(gate)
+
+
+def logistic_loss(logits: X, targets: X, weight: X, pos_weight: X) -> X:
+    yes, no = chain(pos_weight * targets, standard_softplus(-logits)), chain(1 - targets, standard_softplus(logits))
+    return chain(weight, _keep_nan(logits, yes + no))
+def logistic_slope(logits: X, targets: X, weight: X, pos_weight: X, gain: X) -> X:
+    return chain(weight, ((1 - targets) * sigmoid(logits) - pos_weight * targets * sigmoid(-logits)) * gain)
+def logistic_both(logits: X, targets: X, weight: X, pos_weight: X, gain: X) -> X:
+    return logistic_loss(logits, targets, weight, pos_weight), logistic_slope(logits, targets, weight, pos_weight, gain)
 
 
 def standardize(x: X, unit: X, center: X, spread: X, residual: X) -> X: return (x * unit - center - residual) / spread

@@ -17,7 +17,7 @@ def _log_sum(is_top: Array, terms: Array) -> Array:
     )
 
 
-def _forward(name: str, x: Array, mask: Array, temperature: float) -> Array:
+def forward(name: str, x: Array, mask: Array, temperature: Any) -> Array:
     x = np.where(mask, x, -np.inf)
     top = x.max(-1, keepdims=True)
     if name == "logsumexp":
@@ -37,7 +37,7 @@ def _total(terms: Array, counted: Array) -> Array:
     return np.asarray(np.where(counted, terms, 0.0).sum(-1, keepdims=True))
 
 
-def _backward(name: str, y: Array, dy: Array, mask: Array, temperature: float) -> Array:
+def backward(name: str, y: Array, dy: Array, mask: Array, temperature: Any) -> Array:
     counted = mask & (y != (0 if name == "softmax_backward" else -np.inf))
     if name == "softmax_backward":
         dx = y * (dy - _total(dy * y, counted))
@@ -69,12 +69,23 @@ def _order(ndim: int, axes: tuple[int, ...]) -> list[int]:
     return [axis for axis in range(ndim) if axis not in axes] + list(axes)
 
 
-def _rows(array: Array | None, values: Array, axes: tuple[int, ...], dtype: type = np.float64) -> Array:
+def as_rows(array: Array | None, values: Array, axes: tuple[int, ...], dtype: type = np.float64) -> Array:
     """NumPy sums pairwise only along a contiguous axis."""
     if array is None:
         return np.ones(1, bool)
     ordered = np.broadcast_to(array, values.shape).transpose(_order(values.ndim, axes))
     return np.ascontiguousarray(ordered, dtype).reshape(-1, math.prod(values.shape[axis] for axis in axes))
+
+
+def from_rows(rows: Array, values: Array, axes: tuple[int, ...], dtype: Any, out: Array | None) -> Array:
+    out = np.empty_like(values, dtype) if out is None else out
+    target = out.transpose(_order(values.ndim, axes))
+    target[...] = rows.reshape(target.shape)
+    return out
+
+
+def shape_of_lines(values: Array, axes: tuple[int, ...], keepdims: bool) -> list[int]:
+    return [1 if axis in axes else size for axis, size in enumerate(values.shape) if keepdims or axis not in axes]
 
 
 @np.errstate(all="ignore")
@@ -90,15 +101,12 @@ def transform_lines(
     out: Array | None = None,
 ) -> Array:
     """A result for each entry. `values` is not empty, and `gradient` and `where` broadcast to it."""
-    rows, mask = _rows(values, values, axes), _rows(where, values, axes, bool)
+    rows, mask = as_rows(values, values, axes), as_rows(where, values, axes, bool)
     if gradient is None:
-        result = _forward(name, rows, mask, temperature)
+        result = forward(name, rows, mask, temperature)
     else:
-        result = _backward(name, rows, _rows(gradient, values, axes), mask, temperature)
-    out = np.empty_like(values, dtype) if out is None else out
-    target = out.transpose(_order(values.ndim, axes))
-    target[...] = result.reshape(target.shape)
-    return out
+        result = backward(name, rows, as_rows(gradient, values, axes), mask, temperature)
+    return from_rows(result, values, axes, dtype, out)
 
 
 @np.errstate(all="ignore")
@@ -112,7 +120,7 @@ def reduce_lines(
     keepdims: bool = True,
 ) -> Array:
     """A result for each line, or several such planes along a new first axis. `values` is not empty."""
-    rows, mask = _rows(values, values, axes), _rows(where, values, axes, bool)
-    planes = _forward(name, rows, mask, 1.0) if name == "logsumexp" else _statistics(name, rows)
-    shape = [1 if axis in axes else size for axis, size in enumerate(values.shape) if keepdims or axis not in axes]
+    rows, mask = as_rows(values, values, axes), as_rows(where, values, axes, bool)
+    planes = forward(name, rows, mask, 1.0) if name == "logsumexp" else _statistics(name, rows)
+    shape = shape_of_lines(values, axes, keepdims)
     return planes.reshape([len(planes), *shape] if len(planes) > 1 else shape).astype(dtype)

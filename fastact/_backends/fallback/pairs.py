@@ -35,8 +35,13 @@ def rbf(profile: str, x: Array, centers: Array, spreads: Any, dtype: Any) -> Arr
 
 
 @np.errstate(all="ignore")
-def rbf_backward(profile: str, x: Array, centers: Array, spreads: Any, dy: Array) -> tuple[Array, ...]:
-    """The gradients of x, of the centres and of each centre's spread, in float64. dy has the result's shape."""
+def rbf_backward(
+    profile: str, x: Array, centers: Array, spreads: Any, dy: Array, wanted: tuple[bool, ...]
+) -> tuple[Any, ...]:
+    """The gradients of x, of the centres and of each centre's spread, in float64, or None if not wanted.
+
+    dy has the result's shape.
+    """
     shape = centers.shape
     points, centers, spreads = _as_matrices(x, centers, spreads)
     dy = dy.reshape(len(points), len(centers))
@@ -58,4 +63,5 @@ def rbf_backward(profile: str, x: Array, centers: Array, spreads: Any, dy: Array
         weight = np.where(value == 0, 0.0, dy[:, j, None].astype(np.float64))
         for_points += weight * by_point
         for_centers[j], for_spreads[j] = -(weight * by_point).sum(0), (weight * by_spread).sum()
-    return for_points.reshape(x.shape), for_centers.reshape(shape), for_spreads
+    gradients = for_points.reshape(x.shape), for_centers.reshape(shape), for_spreads
+    return tuple(gradient if is_wanted else None for gradient, is_wanted in zip(gradients, wanted, strict=True))

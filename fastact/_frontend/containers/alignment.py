@@ -26,8 +26,13 @@ class _UfuncLike:
     signature = None
 
     def __init__(self, function: Any, fixed: Operands, names: tuple[str, ...]) -> None:
-        self.call = partial(run_on_parts, function, fixed, names, None)
-        self.__name__, self.nin, self.nout = function.__name__, len(names), len(function._declaration.gradients) or 1
+        is_one = len(function._declaration.wanted(fixed)) == 1
+        self.call = partial(run_on_parts, function, fixed, names, 0 if is_one else None)
+        self.__name__, self.nin, self.nout = (
+            function.__name__,
+            len(names),
+            len(function._declaration.wanted(fixed)) or 1,
+        )
 
     def __call__(self, *inputs: Any) -> Any:
         return self.call(*inputs)
@@ -51,7 +56,7 @@ def map_xarray(function: Any, values: Operands, arrays: Operands) -> Any:
             result = one.__array_ufunc__(_UfuncLike(function, fixed, tuple(labelled)), "__call__", *labelled.values())
     if not function._declaration.gradients:
         return result
-    gradients = zip(result, function._declaration.gradients, strict=True)
+    gradients = zip(result if type(result) is tuple else (result,), function._declaration.wanted(values), strict=True)
     return tuple(_summed_xarray(gradient, values[name]) for gradient, name in gradients)
 
 
@@ -74,7 +79,7 @@ def _on_partitions(function: Any, fixed: Operands, names: tuple[str, ...], which
 
 def map_dask_frames(function: Any, values: Operands, arrays: Operands) -> Any:
     lazy = {name: value for name, value in arrays.items() if kind_of(value) is Kind.DASK_FRAME}
-    (first, model), gradients = next(iter(lazy.items())), function._declaration.gradients
+    (first, model), gradients = next(iter(lazy.items())), function._declaration.wanted(values)
     for name, value in arrays.items():
         is_like = value.ndim == model.ndim if name in lazy else np.ndim(value) < model.ndim and name not in gradients
         if not is_like or kind_of(value) is Kind.DASK:
@@ -145,7 +150,7 @@ def map_columns(function: Any, values: Operands, arrays: Operands) -> Any:
 
     split = {name: columns_of(name, value) for name, value in arrays.items() if not is_python_number(value)}
     results = [function._run(values | {name: split[name][i] for name in split}) for i in range(model.shape[1])]
-    if gradients := function._declaration.gradients:
+    if gradients := function._declaration.wanted(values):
         return tuple(
             like_frame(model, {i: one[k].array for i, one in enumerate(results)}) for k in range(len(gradients))
         )

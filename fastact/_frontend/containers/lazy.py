@@ -20,7 +20,7 @@ def stand_in(lazy: Any) -> Any:
 def run_on_parts(function: Any, fixed: dict[str, Any], names: tuple[str, ...], which: int | None, *parts: Any) -> Any:
     """`function` with these parts of some operands. Its gradients are left unsummed, and `which` picks one."""
     values = fixed | dict(zip(names, parts, strict=True))
-    gradients = function._declaration.gradients
+    gradients = function._declaration.wanted(values) if function._declaration.is_elementwise else ()
     shapes = {np.shape(values[operand.name]) for operand in function._arrays if values[operand.name] is not None}
     if gradients and len(shapes) > 1:
         typed = [values[operand.name] for operand in function._arrays if hasattr(values[operand.name], "dtype")]
@@ -38,6 +38,12 @@ def _spread(value: Any, shape: tuple[int, ...], dtype: DType) -> Any:
     return np.broadcast_to(value, shape)
 
 
+def spread(array: Any, keys: tuple[Any, ...], ndim: int) -> Any:
+    """With an axis for each of the leader's, so that it broadcasts plainly."""
+    sizes = dict(zip(keys[len(keys) - array.ndim :], array.shape, strict=True))
+    return array if keys == tuple(range(-ndim, 0)) else array.reshape([sizes.get(key, 1) for key in range(-ndim, 0)])
+
+
 def run_lazily(
     function: Any,
     values: dict[str, Any],
@@ -53,7 +59,9 @@ def run_lazily(
         leader = lazy[0].rechunk(dict.fromkeys(whole_axes, -1))
         if not isinstance(next(iter(arrays.values())), dask.Array):
             leader = leader.rechunk({axis: "auto" for axis in range(leader.ndim) if axis not in whole_axes})
-        lazy = [leader, *(dask.broadcast_to(one, leader.shape).rechunk(leader.chunks) for one in lazy[1:])]
+        lazy[0] = leader
+        for place, one in enumerate(lazy[1:], 1):
+            lazy[place] = one.rechunk([1 if n == 1 else own for n, own in zip(one.shape, leader.chunks, strict=True)])
     ndim = max(one.ndim for one in lazy)
     indexed = [part for one in lazy for part in (one, tuple(range(ndim - one.ndim, ndim)))]
     meta = (np.ma.empty if is_masked else np.empty)((0,) * ndim, dtype)
@@ -63,6 +71,7 @@ def run_lazily(
         on_chunks = partial(run_on_parts, function, fixed, tuple(arrays), which)
         return dask.blockwise(on_chunks, tuple(range(ndim)), *indexed, meta=meta, token=f"fastact_{declaration.name}")
 
-    if not declaration.is_elementwise or not declaration.gradients:
+    if not declaration.gradients:
         return result(None)
-    return tuple(sum_to_shape(result(i), np.shape(values[name])) for i, name in enumerate(declaration.gradients))
+    wanted = enumerate(map(declaration.operand_for, declaration.wanted(values)))
+    return tuple(sum_to_shape(result(i), np.shape(values[name])) for i, name in wanted)

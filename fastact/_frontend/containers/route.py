@@ -37,7 +37,7 @@ def call_on_containers(function: Any, values: dict[str, Any]) -> Any:
     # With out=, positions count, so labels must agree as they stand.
     if not declaration.is_elementwise or "out" in arrays:
         return _Call(function, values).result()
-    (first, *others), gradients = arrays, declaration.gradients
+    (first, *others), gradients = arrays, declaration.wanted(values)
     is_alone = not gradients and all(is_python_number(arrays[name]) for name in others)
     if is_alone and kind_of(arrays[first]) is Kind.SERIES and not is_nullable(arrays[first].dtype):
         return alignment.map_series(function, values, first)
@@ -94,13 +94,20 @@ class _Call:
             if out is not None and kind_of(out) is not Kind.MASKED:
                 raise TypeError(f"{name} is a masked array, and out cannot hold its mask; pass a masked array as out")
         if held.is_lazy:
-            if self.given.get("out") is not None or not (declaration.is_elementwise or declaration.whole_axes):
+            if self.given.get("out") is not None or not self._can_be_lazy():
                 raise TypeError(f"{name} is a lazy Dask array; pass {name}.compute(), or use map_blocks for each chunk")
             return lazy.stand_in(held.values)
         numbers = np.asarray(held.values) if held.is_masked else held.values
         if operand.role is Role.PARAMETER and declaration.is_elementwise and mask is not None and mask.any():
             return np.where(mask, as_array(name, numbers)[~mask].flat[0] if not mask.all() else 1, numbers)
         return numbers
+
+    def _can_be_lazy(self) -> bool:
+        """Of gradients along rows, only the first has the shape of the chunks."""
+        declaration = self.declaration
+        if declaration.is_elementwise:
+            return True
+        return declaration.whole_axes is not None and declaration.wanted(self.given) == declaration.gradients[:1]
 
     def _paired_labels(self, pairing: Pairing) -> Pairs:
         pairs = Pairs()
@@ -123,16 +130,21 @@ class _Call:
             result = self._lazily()
         else:
             labels = self.held[model].labels if declaration.needs_labels else ()
-            result = run_checked(declaration, self.values, self.context._replace(labels=labels), self.pairing)
-        if "out" in self.held:
+            result = run_checked(declaration, dict(self.values), self.context._replace(labels=labels), self.pairing)
+        if type(result) is not tuple:
+            return self._finished(result, None)
+        gradients = [declaration.operand_for(name) for name in declaration.wanted(self.values)]
+        names = [None] * (len(result) - len(gradients)) + gradients
+        return tuple(self._finished(one, name) for one, name in zip(result, names, strict=True))
+
+    def _finished(self, result: Any, gradient_of: str | None) -> Any:
+        if "out" in self.held and result is self.values["out"]:
             return self._finished_out(self.held["out"].source)
-        if not declaration.gradients:
-            is_array = isinstance(result, np.ndarray | np.generic) or self.is_lazy
-            return self._wrapped(result, model, self.pairing.result_keys, is_gradient=False) if is_array else result
-        return tuple(
-            one if one is None else self._wrapped(one, name, self.pairing.keys[name], is_gradient=True)
-            for one, name in zip(result, declaration.gradients, strict=True)
-        )
+        if not (isinstance(result, np.ndarray | np.generic) or self.is_lazy):
+            return result
+        if gradient_of is None:
+            return self._wrapped(result, next(iter(self.held)), self.pairing.result_keys, is_gradient=False)
+        return self._wrapped(result, gradient_of, self.pairing.keys[gradient_of], is_gradient=True)
 
     def _lazily(self) -> Any:
         declaration = self.declaration
@@ -146,6 +158,9 @@ class _Call:
             or np.ndim(self.values[name])
             or (name == next(iter(self.held)) and not declaration.is_elementwise)
         }
+        if not declaration.is_elementwise:
+            ndim = len(self.pairing.keys[next(iter(self.held))])
+            arrays = {name: lazy.spread(array, self.pairing.keys[name], ndim) for name, array in arrays.items()}
         whole_axes = declaration.whole_axes(self.values) if declaration.whole_axes else ()
         return lazy.run_lazily(self.function, self.plain | arrays, arrays, whole_axes, self.context.dtype, is_masked)
 

@@ -19,7 +19,9 @@ cdef struct Operand:
 
 # Runs over elements begin to end, a whole number of vectors. It obeys `where` only for results in its own precision.
 ctypedef void (*Loop)(const Operand* operands, Py_ssize_t begin, Py_ssize_t end, bint streaming) noexcept nogil
+ctypedef double (*Total)(const char* data, Py_ssize_t count) noexcept nogil
 
 cdef struct ElementwiseKernels:
     int lanes
     Loop* loops
+    Total total  # of a block in the loops' precision

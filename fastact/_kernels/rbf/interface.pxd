@@ -21,6 +21,7 @@ cdef struct Pairs:
     char* matrix
     Storage matrix_storage
 
+# The first two are NULL if they are not wanted.
 cdef struct Gradients:
     double* points
     double* panels

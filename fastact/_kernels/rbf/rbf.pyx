@@ -165,19 +165,21 @@ cdef bint backward(
         if not load_points(pairs, first, rows, points):
             return False
         weigh_pairs(pairs, first, rows, points, weights, sums.spreads)
-        for k in range(d):
+        for k in range(0 if sums.points == NULL and sums.panels == NULL else d):
             total = zeros()
             for column from 0 <= column < pairs.centers by LANES:
                 weight = weights + column * BLOCK_POINTS
                 pull = differences(points, d, k, pairs.panels + column * d)
                 pull.a, pull.b = pull.a * load(weight), pull.b * load(weight + LANES)
                 pull.c, pull.d = pull.c * load(weight + 2 * LANES), pull.d * load(weight + 3 * LANES)
-                total.a, total.b = total.a + pull.a, total.b + pull.b
-                total.c, total.d = total.c + pull.c, total.d + pull.d
-                center_sum = sums.panels + column * d + k * LANES
-                store(center_sum, load(center_sum) - ((pull.a + pull.b) + (pull.c + pull.d)))
+                if sums.points != NULL:
+                    total.a, total.b = total.a + pull.a, total.b + pull.b
+                    total.c, total.d = total.c + pull.c, total.d + pull.d
+                if sums.panels != NULL:
+                    center_sum = sums.panels + column * d + k * LANES
+                    store(center_sum, load(center_sum) - ((pull.a + pull.b) + (pull.c + pull.d)))
             totals[0], totals[1], totals[2], totals[3] = total.a, total.b, total.c, total.d
-            for row in range(rows):
+            for row in range(0 if sums.points == NULL else rows):
                 sums.points[(first + row) * d + k] = lane_total(totals[row])
     return True
 

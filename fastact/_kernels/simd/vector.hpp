@@ -135,7 +135,18 @@ LOAD_AS(load_float16, load_float16, uint16_t) STORE_AS(store_float16, store_floa
 LOAD_AS(load_bfloat16, load_bfloat16, uint16_t) STORE_AS(store_bfloat16, store_bfloat16, uint16_t)
 LOAD_AS(load_bool, load_bool, uint8_t)
 
+PRIMITIVE real first_lane(In v) {
+    real lane;
+    std::memcpy(&lane, &v.r[0], sizeof lane);
+    return lane;
+}
+
 #if FASTACT_REGISTERS == 2
+PRIMITIVE Vector lane_numbers() {
+    alignas(64) static const real numbers[] = {0,  1,  2,  3,  4,  5,  6,  7,  8,  9,  10, 11, 12, 13, 14, 15,
+                                               16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31};
+    return load(numbers);
+}
 PRIMITIVE Vector permute(In v, In source) MAP(Vector, permute(v.r[0], v.r[1], source.r[i]))
 
 // A butterfly: each lane meets the one that lies `bytes` away, for ever smaller distances.

@@ -52,6 +52,8 @@ cdef extern from "simd/vector.hpp" namespace "simd" nogil:
     vector permute(vector v, vector source)
     vector sum_of_lanes(vector v)
     vector max_of_lanes(vector v)
+    vector lane_numbers()
+    real first_lane(vector v)
 
     vector load(const void* address)
     vector load_first(const void* address, int count)

@@ -32,7 +32,7 @@ cdef struct Tile:
     Grid gradient
     Grid where
     Reduction reduction
-    double temperature
+    double inverse_temperature
     int groups
     Py_ssize_t steps
     bint is_large  # too large to stay in the cache between passes

@@ -1,13 +1,10 @@
-"""The softmax family. Pass 0 finds each line's top, pass 1 its sum, and pass 2 writes the result.
-
-"Shares" are the softmax, except that a line of -inf gives zeros: they are the gradient of logsumexp.
-"""
+"""The softmax family on tiles. Pass 0 finds each line's top, pass 1 its sum, and pass 2 writes the result."""
 
 from cpython.pycapsule cimport PyCapsule_New
-from libc.math cimport INFINITY, M_LN2, M_LOG2E
+from libc.math cimport INFINITY
 
-from fastact._kernels.math.coefficients cimport exp_remainder, ln2_high, ln2_low
-from fastact._kernels.math.elementary cimport *
+from fastact._kernels.math.elementary cimport chain
+from fastact._kernels.math.softmax cimport *
 from fastact._kernels.simd.storage cimport is_native
 from fastact._kernels.simd.vector cimport *
 from fastact._kernels.tiles.interface cimport *
@@ -27,38 +24,15 @@ cdef inline vector entry(const Tile* tile, int group, Py_ssize_t step, int count
 
 
 cdef inline vector below_top(const Tile* tile, vector x, vector top) noexcept nogil:
-    """(x - top) / temperature. Halving first keeps the difference finite."""
-    cdef vector half_temperature = tile.temperature * 0.5
-    if tile.temperature == 1.0:
+    cdef vector inverse_temperature = tile.inverse_temperature
+    if tile.inverse_temperature == 1.0:
         return x - top
-    return fms(x, 0.5, top * 0.5) / half_temperature
+    return scaled_gap(x, top, inverse_temperature)
 
 
 cdef inline bint keeps_terms(const Tile* tile) noexcept nogil:
     """Whether the output can hold the exponentials between passes without rounding them."""
     return is_native(tile.out.storage) and tile.steps > 1
-
-
-cdef inline vector lift() noexcept nogil:
-    """Terms are 2**lift() too large. None is then subnormal, so a subnormal result is rounded only once."""
-    return by_precision(88.0, 512.0)
-
-
-cdef inline vector least_gap() noexcept nogil:
-    """Even the longest line of terms this small adds up to nothing."""
-    return by_precision(-147.0, -1000.0)
-
-
-cdef inline vector term_of(const Tile* tile, vector x, vector top, bint is_fine) noexcept nogil:
-    """exp((x - top) / temperature), lifted."""
-    cdef vector gap = at_least(below_top(tile, x, top), least_gap())
-    cdef vector shifted = fma(gap, M_LOG2E, biased_shifter() + lift())
-    cdef vector k = shifted - (biased_shifter() + lift())
-    # With a fused product, one constant for ln(2) costs far less than the rounding of x - top.
-    cdef vector r = fnma(k, M_LN2, gap)
-    if is_fine or not FUSED:
-        r = fnma(k, ln2_low(), fnma(k, ln2_high(), gap))
-    return fma(fma(exp_remainder(r), r, 1.0), r, 1.0) * as_exponent(shifted)
 
 
 cdef inline bint is_softmax(const Tile* tile) noexcept nogil:
@@ -91,7 +65,7 @@ cdef inline void sum_terms(const Tile* tile, int group, Py_ssize_t begin, Py_ssi
     cdef int count
     for step in range(begin, end):
         count = lanes_in(tile, group, step)
-        term = term_of(tile, entry(tile, group, step, count), top, False)
+        term = term_of(below_top(tile, entry(tile, group, step, count), top), False)
         total = plus(total, term)
         prefetch_next(tile, &tile.values, group, step)
         if keeps_terms(tile):
@@ -100,24 +74,18 @@ cdef inline void sum_terms(const Tile* tile, int group, Py_ssize_t begin, Py_ssi
     accumulate(&state.total, total, begin)
 
 
-cdef inline vector shift_for(const Tile* tile, vector top) noexcept nogil:
-    """What to subtract before exp. A logsumexp near 0 would show the rounding of x - top, so it takes a
-    small top out afterwards."""
-    if tile.reduction == LOGSUMEXP:
-        return select(magnitude(top) < 1.0, 0.0, top)
-    return top
-
-
 cdef inline void sum_lesser_terms(
     const Tile* tile, int group, Py_ssize_t begin, Py_ssize_t end, void* shared
 ) noexcept nogil:
     cdef State* state = <State*>shared
-    cdef vector top = state.top, shift = shift_for(tile, state.top), x
+    cdef vector top = state.top, shift = state.top, x
     cdef Sum total = empty_sum(), ties = empty_sum()
     cdef Py_ssize_t step
+    if tile.reduction == LOGSUMEXP:
+        shift = logsumexp_shift(top)
     for step in range(begin, end):
         x = entry(tile, group, step, lanes_in(tile, group, step))
-        total = plus(total, select(x == top, 0.0, term_of(tile, x, shift, True)))
+        total = plus(total, select(x == top, 0.0, term_of(below_top(tile, x, shift), True)))
         prefetch_next(tile, &tile.values, group, step)
         if tile.reduction == LOG_SOFTMAX and not tile.is_large and tile.steps > 1:
             prefetch_next(tile, &tile.out, group, step)
@@ -140,11 +108,6 @@ cdef inline void sum_shares(const Tile* tile, int group, Py_ssize_t begin, Py_ss
     accumulate(&(<State*>shared).total, total, begin)
 
 
-cdef inline mask is_dominant(vector log_share) noexcept nogil:
-    """Whether `split_exp` gives exp(log_share) as 1 + q. That holds for at most one entry of a line."""
-    return magnitude(log_share) < 0.34
-
-
 cdef inline void sum_gradient(
     const Tile* tile, int group, Py_ssize_t begin, Py_ssize_t end, void* shared
 ) noexcept nogil:
@@ -156,7 +119,7 @@ cdef inline void sum_gradient(
     for step in range(begin, end):
         count = lanes_in(tile, group, step)
         y = entry(tile, group, step, count)
-        dy = select(y == -INFINITY, 0.0, fetch(&tile.gradient, group, step, count))
+        dy = counted_gradient(y, fetch(&tile.gradient, group, step, count))
         prefetch_again(tile, &tile.values, group, step)
         prefetch_next(tile, &tile.gradient, group, step)
         dominant = select(is_dominant(y), dy, 0.0)
@@ -180,7 +143,7 @@ cdef inline void write_softmax(
         elif tile.steps == 1:
             term = state.total.high  # A sum of one term is that term.
         else:
-            term = term_of(tile, entry(tile, group, step, count), state.top, False)
+            term = term_of(below_top(tile, entry(tile, group, step, count), state.top), False)
         if tile.is_large or not keeps_terms(tile):
             prefetch_next(tile, &tile.out, group, step)
         put(tile, group, step, count, unless_masked(tile, group, step, count, term * inverse, 0.0))
@@ -207,9 +170,8 @@ cdef inline void write_gradient(
     const Tile* tile, int group, Py_ssize_t begin, Py_ssize_t end, void* shared
 ) noexcept nogil:
     cdef State* state = <State*>shared
-    cdef vector rest = state.outcome, dominant = state.apart.high, temperature = tile.temperature, y, dy, dx
-    cdef vector factor
-    cdef Exponential share
+    cdef vector rest = state.outcome, dominant = state.apart.high, inverse_temperature = tile.inverse_temperature
+    cdef vector y, dy, dx
     cdef Py_ssize_t step
     cdef int count
     for step in range(begin, end):
@@ -220,15 +182,11 @@ cdef inline void write_gradient(
         prefetch_again(tile, &tile.gradient, group, step)
         prefetch_next(tile, &tile.out, group, step)
         if tile.reduction == SOFTMAX_BACKWARD:
-            dx = chain(y, dy - rest)
+            dx = softmax_gradient(y, dy, rest)
         else:
-            # dy - exp(y) sum(dy). For the dominant entry, its own dy and the 1 in exp(y) cancel exactly.
-            share = split_exp(clip(y, vanishing(), -vanishing()))
-            factor = select(is_dominant(y), share.q, scale(share.q + 1.0, share.k))
-            dx = fnma(factor, rest + dominant, select(is_dominant(y), (dy - dominant) - rest, dy))
-            dx = select(y == -INFINITY, 0.0, dx)
-        if tile.temperature != 1.0:
-            dx = dx / temperature
+            dx = log_softmax_gradient(y, dy, dominant, rest)
+        if tile.inverse_temperature != 1.0:
+            dx = dx * inverse_temperature
         put(tile, group, step, count, unless_masked(tile, group, step, count, dx, 0.0))
 
 
@@ -283,7 +241,6 @@ cdef inline void take_logs(const Tile* tile, State* first) noexcept nogil:
     cdef real tops[(MAX_GROUPS + 1) * LANES]
     cdef real sums[(MAX_GROUPS + 1) * LANES]
     cdef int groups = tile.groups, lines = tile.count // tile.span, group, i
-    cdef vector top, rest
     cdef State* state
     for group in range(groups):
         state = <State*>in_group(first, group)
@@ -294,11 +251,7 @@ cdef inline void take_logs(const Tile* tile, State* first) noexcept nogil:
     store(ties + groups * lines, 1.0)
     store(sums + groups * lines, 1.0)
     for i from 0 <= i < groups * lines by LANES:
-        top, rest = load(tops + i), load(sums + i)
-        if tile.reduction == LOGSUMEXP:
-            rest = exp_times(rest, select(magnitude(top) < 1.0, -top, 0.0))
-        rest = scale_moderately(rest, -lift())
-        store(sums + i, log_of_sum(load(ties + i), rest))
+        store(sums + i, log_of_terms(load(ties + i), load(sums + i), load(tops + i), tile.reduction == LOGSUMEXP))
     for group in range(groups):
         (<State*>in_group(first, group)).outcome = permute(load(sums + group * lines), load(plan.line))
 
@@ -314,8 +267,7 @@ cdef inline void settle_sums(const Tile* tile, State* first) noexcept nogil:
     if is_softmax(tile):
         for group in range(groups):
             state = <State*>in_group(first, group)
-            # A sum without a term of 1 comes from a line of -inf.
-            state.outcome = select(state.outcome < 1.0, 0.0, 1.0 / state.outcome)
+            state.outcome = inverse_of_total(state.outcome)
     elif tile.reduction != SOFTMAX_BACKWARD:
         fold_lines(tile, &first.apart.high, True)
         if not is_backward(tile):
@@ -336,18 +288,18 @@ cdef void combine(const Tile* tile, int number, void* states, int segments) noex
         fold_lines(tile, &(<State*>states).top, False)
         for group in range(tile.groups if tile.reduction == SHARES else 0):
             top = in_group(&(<State*>states).top, group)
-            top[0] = select(top[0] == -INFINITY, 0.0, top[0])
+            top[0] = top_for_shares(top[0])
     share_with_segments(tile, states, segments)
 
 
 cdef ReductionKernels kernels = ReductionKernels(LANES, sizeof(State), sizeof(Folding), plan_lines, sweep, combine)
 KERNELS = PyCapsule_New(&kernels, NULL, NULL)
-# Name: its number, its inputs, and how many values it gives for each line (0 is one for each entry).
+# Name: its number, its inputs, how many values it gives for each line (0 is one for each entry), and its row kernel.
 REDUCTIONS = {
-    "softmax": (SOFTMAX, 1, 0),
-    "log_softmax": (LOG_SOFTMAX, 1, 0),
-    "shares": (SHARES, 1, 0),
-    "logsumexp": (LOGSUMEXP, 1, 1),
-    "softmax_backward": (SOFTMAX_BACKWARD, 2, 0),
-    "log_softmax_backward": (LOG_SOFTMAX_BACKWARD, 2, 0),
+    "softmax": (SOFTMAX, 1, 0, "softmax"),
+    "log_softmax": (LOG_SOFTMAX, 1, 0, "log_softmax"),
+    "shares": (SHARES, 1, 0, "softmax"),
+    "logsumexp": (LOGSUMEXP, 1, 1, "logsumexp"),
+    "softmax_backward": (SOFTMAX_BACKWARD, 2, 0, "softmax_backward"),
+    "log_softmax_backward": (LOG_SOFTMAX_BACKWARD, 2, 0, "log_softmax_backward"),
 }

@@ -188,10 +188,10 @@ cdef inline void visit_blocks(
 
 cdef inline void visit_shapes(
     Tile tile, Visit visit, void* state, Storage values, Storage gradient, Storage out, Storage where,
-    double temperature
+    double inverse_temperature
 ) noexcept nogil:
     tile.values.storage, tile.gradient.storage, tile.out.storage, tile.where.storage = values, gradient, out, where
-    tile.temperature = temperature
+    tile.inverse_temperature = inverse_temperature
     if tile.steps == 1:
         tile.block, tile.is_large = 1, False
         visit_blocks(tile, visit, state, 1, tile.count, tile.last_group_count, tile.count)
@@ -204,7 +204,7 @@ cdef inline void visit_shapes(
 
 
 cdef inline bint is_plain(const Tile* tile) noexcept nogil:
-    return (is_native(tile.values.storage) and is_native(tile.out.storage) and tile.temperature == 1.0
+    return (is_native(tile.values.storage) and is_native(tile.out.storage) and tile.inverse_temperature == 1.0
             and (tile.gradient.storage == ABSENT or is_native(tile.gradient.storage)))
 
 
@@ -216,9 +216,9 @@ cdef inline void visit_all(const Tile* tile, Visit visit, void* state) noexcept 
     elif is_plain(tile):
         visit_shapes(tile[0], visit, state, native, native, native, BOOLEAN, 1.0)
     elif not SINGLE and tile.where.storage == ABSENT and values == FLOAT32:
-        visit_shapes(tile[0], visit, state, FLOAT32, gradient, out, ABSENT, tile.temperature)
+        visit_shapes(tile[0], visit, state, FLOAT32, gradient, out, ABSENT, tile.inverse_temperature)
     else:
-        visit_shapes(tile[0], visit, state, values, gradient, out, tile.where.storage, tile.temperature)
+        visit_shapes(tile[0], visit, state, values, gradient, out, tile.where.storage, tile.inverse_temperature)
 
 
 cdef inline void merge_segments(const Tile* tile, Merge merge, void* states, int segments) noexcept nogil:
