@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-import statistics
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from multiprocessing import get_context
 from typing import Any
 
 import numpy as np
@@ -74,14 +75,25 @@ def problem(batch: int, width: int) -> tuple[Layers, Any, Any]:
     return layers, rng.standard_normal((batch, width), np.float32), rng.integers(10, size=batch)
 
 
+def seconds_for(step: Any, activation: str, batch: int, width: int) -> float:
+    """In a fresh process, since what one side frees would spare the other fresh pages."""
+    with ProcessPoolExecutor(1, get_context("spawn")) as process:
+        return process.submit(_time, step, activation, batch, width).result()
+
+
+def _time(step: Any, activation: str, batch: int, width: int) -> float:
+    return best_seconds(partial(step, activation, *problem(batch, width)), 0.4, 20)
+
+
 def main() -> None:
     print(f"| NumPy's time over ours | {' | '.join(f'`{name}`' for name in ACTIVATIONS)} |\n|---|--:|--:|--:|")
     for batch, width in SHAPES:
         figures = []
-        for activation in ACTIVATIONS:
-            theirs, ours = (partial(step, activation, *problem(batch, width)) for step in (with_numpy, with_fastact))
-            figures.append(statistics.median(best_seconds(theirs, 0.05) / best_seconds(ours, 0.05) for _ in range(9)))
-        print(f"| Batch {batch}, width {width} | {' | '.join(f'{figure:.2f}x' for figure in figures)} |")
+        for name in ACTIVATIONS:
+            turns = [[seconds_for(step, name, batch, width) for step in (with_numpy, with_fastact)] for _ in range(3)]
+            theirs, ours = np.min(turns, axis=0)
+            figures.append(f"{theirs / ours:.2f}x")
+        print(f"| Batch {batch}, width {width} | {' | '.join(figures)} |", flush=True)
 
 
 if __name__ == "__main__":

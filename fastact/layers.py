@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,7 @@ AnyActivation = str | Callable[..., Any] | None
 _IDENTITY = BY_NAME["identity"]
 _NAMED: dict[Any, Any] = {None: _IDENTITY, "softmax": softmax, "log_softmax": log_softmax, **BY_NAME}
 _SMALL_OUTPUT = 4096  # Below this, a temporary product costs less than looking for overlap with `out`.
+_LARGE_OUTPUT = 16384  # From this size, our allocator saves a product fresh pages.
 _SMALL_PRODUCT = 2**17  # Up to this many multiplications, dot is quicker than matmul, for the same result.
 
 
@@ -55,12 +57,14 @@ def _product(a: Array, b: Array, out: Array | None = None) -> Array:
     `out` is only room that it may use.
     """
     work = a.size * b.shape[-1]
+    if work <= _SMALL_PRODUCT and out is None and a.ndim == 2:
+        return a.dot(b)
     if a.ndim > 2:
         rows = math.prod(a.shape[:-1])
         flat = out.reshape(rows, *b.shape[1:]) if out is not None and out.flags.c_contiguous else None
         return _product(a.reshape(rows, len(b)), b, flat).reshape(a.shape[:-1] + b.shape[1:])
-    if work <= _SMALL_PRODUCT and out is None and a.ndim == 2:
-        return a.dot(b)
+    if out is None and a.ndim == b.ndim == 2 and len(a) * b.shape[1] >= _LARGE_OUTPUT:
+        out = backend.empty((len(a), b.shape[1]), a.dtype)
     if work <= MULTIPLICATIONS or a.ndim == 1 or b.ndim == 1:
         return np.asarray(np.matmul(a, b, out=out))
     if out is None or np.may_share_memory(out, a) or np.may_share_memory(out, b):
@@ -72,8 +76,11 @@ def _product(a: Array, b: Array, out: Array | None = None) -> Array:
 
 def _gradients(context: Context, dz: Array, x: Array, weights: Array, bias: Array | None, wrt: Wrt) -> Any:
     """From dz, the gradient of the activation's input."""
-    dbias = None
-    if bias is not None and "bias" in wrt:
+    if bias is None or "bias" not in wrt:
+        dbias = None
+    elif dz.ndim == 2 and dz.size and bias.shape == dz.shape[1:]:  # The usual case, in half the time.
+        dbias = backend.reduce_lines("total", dz, (0,), dz.dtype, True, None, False)
+    else:
         dbias = dz.copy() if bias.shape == dz.shape else sum_to_shape(dz, bias.shape)
     if x.ndim == weights.ndim == 2:
         dx, dweights = _product(dz, weights.T) if "x" in wrt else None, _product(x.T, dz) if "weights" in wrt else None
@@ -139,7 +146,10 @@ def _through(finish: Any, dy: Array, kept: Any, x: Array, weights: Array, bias: 
     return finish.backward(dy, y=kept, out=out)
 
 
-_BACKWARD = _LAYER | {"dy": data("... out?", in_working_type=True), "gradients": ("x", "weights", "bias")}
+_BACKWARD: dict[str, Any] = _LAYER | {
+    "dy": data("... out?", in_working_type=True),
+    "gradients": ("x", "weights", "bias"),
+}
 
 
 @function("dense.backward", **_BACKWARD)
@@ -172,11 +182,13 @@ def _forward_keeping(
 
 @function("pullback", **_BACKWARD)
 def _pullback(
-    context: Context, dy: Values, x: Values, weights: Values, bias: Values = None, activation: AnyActivation = None,
-    kept: Any = None, wrt: Wrt = None,
+    context: Context, kept: Any, activation: AnyActivation, x: Values, weights: Values, bias: Values = None,
+    dy: Values = None, wrt: Wrt = None,
 ) -> Any:  # fmt: skip
-    dz = np.asarray(_through(kept[0], dy, kept[1], x, weights, bias, None))
-    return _gradients(context, dz, x, weights, bias, wrt)
+    if dy is None:
+        raise TypeError("pullback() missing required argument 'dy'")
+    dz = _through(kept[0], dy, kept[1], x, weights, bias, None)
+    return _gradients(context, dz if dz.ndim else np.asarray(dz), x, weights, bias, wrt)
 
 
 def vjp(x: Values, weights: Values, bias: Values = None, activation: AnyActivation = None) -> tuple[Any, Any]:
@@ -185,12 +197,7 @@ def vjp(x: Values, weights: Values, bias: Values = None, activation: AnyActivati
     The pullback reads x, the weights and the bias again, so call it before you update them in place.
     """
     y, kept = _forward_keeping(x, weights, bias, activation)
-
-    def pullback(dy: Values, wrt: Wrt = None) -> Any:
-        """The gradients with respect to x, weights and bias."""
-        return _pullback(dy, x, weights, bias, activation, kept, wrt)
-
-    return y, pullback
+    return y, partial(_pullback, kept, activation, x, weights, bias)
 
 
 dense = with_backward(_dense, _dense_backward, vjp=vjp)

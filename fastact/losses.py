@@ -10,7 +10,7 @@ from typing import Any, Literal
 import numpy as np
 
 from fastact._backends.selection import backend
-from fastact._frontend.dtypes import FLOAT64, Array, Context, DType
+from fastact._frontend.dtypes import Array, Context, DType
 from fastact._frontend.function import function, with_backward
 from fastact._frontend.lines import for_each_entry, for_each_line, shape_without
 from fastact._frontend.operands import ONE_AXIS, Operand, Role, Rule, Values, choice, data, leader, parameter
@@ -18,13 +18,13 @@ from fastact._frontend.operands import ONE_AXIS, Operand, Role, Rule, Values, ch
 Reduction = Literal["mean", "sum", "none"]
 
 _LOSS: dict[str, Any] = {"logits": leader(), "reduction": choice("mean", "sum", "none")}
-_SOFTMAX = _LOSS | {
+_SOFTMAX: dict[str, Any] = _LOSS | {
     "targets": data("targets", is_weak=True),
     "axis": ONE_AXIS,
     "weight": data("chosen", is_weak=True),
     "label_smoothing": parameter(Rule("from 0 to 1", 0.0, 1.0), axes=""),
 }
-_SIGMOID = _LOSS | dict.fromkeys(("targets", "weight", "pos_weight"), data(is_weak=True))
+_SIGMOID: dict[str, Any] = _LOSS | dict.fromkeys(("targets", "weight", "pos_weight"), data(is_weak=True))
 _BOTH: dict[str, Any] = {"gradients": ("logits",), "value_first": True, "out": Operand(Role.OUT)}
 
 
@@ -56,12 +56,6 @@ def _share(reduction: str, count: float) -> float:
     return 1.0 if reduction != "mean" else 1 / count if count else math.nan
 
 
-def _reduced(losses: Array, share: float, dtype: DType) -> Array:
-    if losses.size > 1:
-        losses = backend.reduce_lines("total", losses, tuple(range(losses.ndim)), FLOAT64, True)
-    return backend.rounded(np.array((losses.item() if losses.size else 0) * share), dtype)
-
-
 def _labels(targets: Array, classes: int, ignore_index: Any, weight: Array | None) -> tuple[Array, float]:
     """The labels as kernels take them, and their total weight."""
     if ignore_index is not None and (type(ignore_index) is bool or not hasattr(ignore_index, "__index__")):
@@ -85,7 +79,7 @@ def _softmax_loss(
     classes = logits.shape[axis[0]]
     if weight is not None and weight.size != classes:
         raise ValueError(f"weight has shape {weight.shape}, but there are {classes} classes")
-    operands = {"weight": weight if weight is None else for_each_entry(weight, logits, axis), "out": out}
+    operands: dict[str, Any] = {"weight": for_each_entry(weight, logits, axis), "out": out}
     if targets.ndim < logits.ndim:
         labels, count = _labels(targets, classes, ignore_index, weight)
         operands["label"] = labels[..., None] if axis[0] == labels.ndim else np.expand_dims(labels, axis)
@@ -111,7 +105,7 @@ def _softmax_loss(
         )
     if not wanted[1]:
         return None, gradient
-    return backend.rounded(losses, context.dtype) if reduction == "none" else _reduced(
+    return backend.rounded(losses, context.dtype) if reduction == "none" else backend.scaled_sum(
         losses, share, context.dtype
     ), gradient
 
@@ -171,7 +165,7 @@ def _sigmoid_value(
     if reduction == "none":
         return backend.elementwise("logistic_loss", operands, context.dtype, context.is_double)
     parts, _ = backend.summed_elementwise("logistic_loss", operands, context.dtype, context.is_double)
-    return _reduced(parts, _share(reduction, logits.size), context.dtype)
+    return backend.scaled_sum(parts, _share(reduction, logits.size), context.dtype)
 
 
 @function("sigmoid_cross_entropy.value_and_grad", **_SIGMOID, **_BOTH)
@@ -186,7 +180,7 @@ def _sigmoid_both(
         operands["out"] = None, out
         return backend.elementwise("logistic_both", operands, context.dtype, context.is_double)
     parts, gradient = backend.summed_elementwise("logistic_both", operands, context.dtype, context.is_double)
-    return _reduced(parts, share, context.dtype), gradient
+    return backend.scaled_sum(parts, share, context.dtype), gradient
 
 
 @function("sigmoid_cross_entropy.backward", dy=data(), **_SIGMOID)

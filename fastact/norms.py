@@ -21,7 +21,7 @@ _RMS: dict[str, Any] = {
     "eps": parameter(NONNEGATIVE, axes="", moderate=(1e-30, 1e30)),
     "whole_axes": itemgetter("axis"),
 }
-_LAYER = _RMS | {"bias": data("chosen")}
+_LAYER: dict[str, Any] = _RMS | {"bias": data("chosen")}
 
 
 def _forward(kernel: str, context: Context, x: Array, weight: Any, bias: Any, axis: Any, eps: float, out: Any) -> Any:

@@ -33,6 +33,8 @@ class Call(NamedTuple):
             arrays["where"] = np.tri(SIZE, dtype=bool) if len(self.operands["where"]) == 2 else np.arange(SIZE) != 1
         if self.name.partition(".")[0] in fa.names() and "logit" not in self.name and "x" in arrays:
             arrays["x"] = 3 * arrays["x"] - 1.5  # Most parameters matter only on one side.
+        if self.name.startswith("classes"):
+            arrays["targets"] = np.array([2, 0, 3, 3])
         if "min_val" in arrays:
             arrays["min_val"] -= 0.8
         if self.name in ("clean", "outliers"):
@@ -53,6 +55,36 @@ def activation_calls(activation):
     yield Call(f"{name}.backward", activation.backward, {"x": "ij", "dy": "ij", **slopes}, ("ij",))
 
 
+def row_calls():
+    yield Call("softmax with options", fa.softmax, {"x": "ij", "bias": "j", "temperature": "i"}, ("ij",))
+    by_both, operands = partial(fa.softmax.backward, wrt=("bias", "x")), {"y": "ij", "dy": "ij", "bias": "j"}
+    yield Call("softmax.backward by the bias", by_both, operands, ("j", "ij"))
+    yield Call("logsumexp with b", partial(fa.logsumexp, axis=1, return_sign=True), {"x": "ij", "b": "j"}, ("i", "i"))
+    by_both, operands = partial(fa.logsumexp.backward, axis=1, wrt=None), {"x": "ij", "dy": "i", "b": "j"}
+    yield Call("logsumexp.backward with b", by_both, operands, ("ij", "j"))
+    yield Call("sparsemax", fa.sparsemax, {"x": "ij", "where": "j"}, ("ij",))
+    yield Call("sparsemax.backward", fa.sparsemax.backward, {"y": "ij", "dy": "ij"}, ("ij",))
+    for norm, names in ((fa.layer_norm, ("weight", "bias")), (fa.rms_norm, ("weight",))):
+        for axis, letter in enumerate("ij"):
+            name, operands = f"{norm.__name__} along {axis}", {"x": "ij"} | dict.fromkeys(names, letter)
+            yield Call(name, partial(norm, axis=axis), operands, ("ij",))
+            backward = partial(norm.backward, axis=axis)
+            yield Call(f"{name}, backward", backward, operands | {"dy": "ij"}, tuple(operands.values()))
+    for name, loss, operands, each in (
+        ("classes", fa.softmax_cross_entropy, {"logits": "ij", "targets": "i", "weight": "j"}, "i"),
+        ("probabilities", fa.softmax_cross_entropy, {"logits": "ij", "targets": "ij"}, "i"),
+        (
+            "logistic",
+            fa.sigmoid_cross_entropy,
+            {"logits": "ij", "targets": "ij", "weight": "ij", "pos_weight": "j"},
+            "ij",
+        ),
+    ):
+        yield Call(f"{name} loss", partial(loss, reduction="none"), operands, (each,))
+        yield Call(f"{name} loss and gradient", loss.value_and_grad, operands, ("", "ij"))
+        yield Call(f"{name} loss, backward", partial(loss.backward, reduction="none"), operands | {"dy": each}, ("ij",))
+
+
 def other_calls():
     yield Call("tanh.backward from y", fa.tanh.backward, {"y": "ij", "dy": "ij"}, ("ij",))
     yield Call("tanh.backward of a column", fa.tanh.backward, {"x": "i", "dy": "i"}, ("i",))
@@ -64,6 +96,8 @@ def other_calls():
             operands = {"gate": "ij", "value": value}
             yield Call(f"{gated.__name__} by {value}", gated, operands, ("ij",))
             yield Call(f"{gated.__name__}.backward by {value}", gated.backward, operands | {"dy": "ij"}, ("ij", value))
+            by_value = partial(gated.backward, wrt="value")
+            yield Call(f"{gated.__name__}.backward by {value} alone", by_value, operands | {"dy": "ij"}, (value,))
     for function in (fa.softmax, fa.log_softmax):
         for axis in (0, 1):
             name, backward = f"{function.__name__} along {axis}", partial(function.backward, axis=axis)
@@ -73,9 +107,13 @@ def other_calls():
     yield Call(
         "logsumexp.backward", partial(fa.logsumexp.backward, axis=1), {"x": "ij", "dy": "i", "where": "j"}, ("ij",)
     )
+    yield from row_calls()
     layer = {"x": "ij", "weights": "jk", "bias": "k"}
     yield Call("dense", partial(fa.dense, activation="tanh"), layer, ("ik",))
     yield Call("dense.backward", partial(fa.dense.backward, activation="tanh"), layer | {"dy": "ik"}, ("ij", "jk", "k"))
+    through_vjp = lambda dy, **layer: fa.dense.vjp(**layer, activation="tanh")[1](dy)  # noqa: E731
+    yield Call("dense.vjp", lambda **layer: fa.dense.vjp(**layer, activation="tanh")[0], layer, ("ik",))
+    yield Call("pullback", through_vjp, layer | {"dy": "ik"}, ("ij", "jk", "k"))
     with_swish = lambda beta, **layer: fa.dense(**layer, activation=fa.get("swish", beta=beta))  # noqa: E731
     yield Call("dense with a bound parameter", with_swish, layer | {"beta": "k"}, ("ik",))
     for radial, spread in ((fa.rbf.gaussian, "sigma"), (fa.rbf.multiquadric, "a"), (fa.rbf.inverse_multiquadric, "a")):

@@ -9,6 +9,7 @@ import tracemalloc
 import ml_dtypes
 import numpy as np
 import pytest
+from mpmath import mpf
 
 import fastact as fa
 from tools.ulp import ulp_error
@@ -56,6 +57,11 @@ def awkward_values(dtype):
 
 def normal(rng, shape, dtype=np.float64, deviation=3.0):
     return np.asarray(deviation * rng.standard_normal(shape)).astype(dtype)
+
+
+def exact(values):
+    """As an array of mpmath's numbers."""
+    return np.vectorize(mpf)(np.asarray(values).astype(float))
 
 
 def assert_same(result, expected):

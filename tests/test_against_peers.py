@@ -86,3 +86,62 @@ def test_radial_functions(function, name, profile, rng):
     assert_all_close(
         ours, autograd(lambda p, c, s: profile((p[:, None] - c).square().sum(2), s), dy, x, centers, spreads)
     )
+
+
+@pytest.mark.parametrize("axis", [(2,), (1, 2)])
+def test_norms(axis, rng):
+    x, dy = normal(rng, (2, 3, 5, 40))
+    weight, bias = normal(rng, (2, *x.shape[axis[0] :]))
+    ours = (
+        fa.layer_norm(x, weight, bias, axis=axis),
+        *fa.layer_norm.backward(dy, x=x, weight=weight, bias=bias, axis=axis),
+    )
+    assert_all_close(ours, autograd(lambda x, w, b: torch.layer_norm(x, w.shape, w, b), dy, x, weight, bias))
+    ours = fa.rms_norm(x, weight, axis=axis), *fa.rms_norm.backward(dy, x=x, weight=weight, axis=axis)
+    assert_all_close(ours, autograd(lambda x, w: torch.rms_norm(x, w.shape, w, 1e-6), dy, x, weight))
+
+
+@pytest.mark.parametrize("function", ["softmax", "log_softmax"])
+@pytest.mark.parametrize("queries", [3, 20])
+def test_attention(function, queries, rng):
+    (x, dy), bias, temperature = normal(rng, (2, 2, queries, 20)), normal(rng, 20), rng.uniform(0.5, 2, (2, queries, 1))
+    options = {"temperature": temperature, "bias": bias, "causal": True}
+    seen = torch.ones(queries, 20, dtype=bool).tril(20 - queries)
+    y = getattr(fa, function)(x, **options)
+    ours = y, *getattr(fa, function).backward(dy, y=y, wrt=("x", "bias"), **options)
+    scores = lambda x, bias: (x / torch.tensor(temperature) + bias).masked_fill(~seen, -np.inf)  # noqa: E731
+    assert_all_close(ours, autograd(lambda *a: getattr(torch, function)(scores(*a), -1), dy * seen.numpy(), x, bias))
+
+
+def as_tensors(options):
+    return {name: torch.tensor(value) if isinstance(value, np.ndarray) else value for name, value in options.items()}
+
+
+@pytest.mark.parametrize("reduction", ["mean", "sum", "none"])
+@pytest.mark.parametrize("smoothing", [0.0, 0.1])
+@pytest.mark.parametrize("is_weighted", [False, True])
+@pytest.mark.parametrize("kind", ["classes", "ignoring", "probabilities"])
+def test_softmax_cross_entropy(reduction, smoothing, is_weighted, kind, backend, rng):
+    logits = normal(rng, (6, 40, 3))
+    targets = rng.random(logits.shape) if kind == "probabilities" else rng.integers(40, size=(6, 3))
+    options = {"reduction": reduction, "label_smoothing": smoothing, "weight": rng.random(40) if is_weighted else None}
+    if kind == "ignoring":
+        targets[1], options["ignore_index"] = -7, -7
+    dy = normal(rng, (6, 3) if reduction == "none" else ())
+    ours = fa.softmax_cross_entropy(logits, targets, 1, **options)
+    gradient = fa.softmax_cross_entropy.backward(dy, logits=logits, targets=targets, axis=1, **options)
+    theirs = lambda x: torch.nn.functional.cross_entropy(x, torch.tensor(targets), **as_tensors(options))  # noqa: E731
+    assert_all_close((ours, gradient), autograd(theirs, dy, logits))
+
+
+@pytest.mark.parametrize("reduction", ["mean", "sum", "none"])
+def test_sigmoid_cross_entropy(reduction, backend, rng):
+    logits, targets = normal(rng, (6, 40)), rng.random((6, 40))
+    options = {"reduction": reduction, "weight": rng.random((6, 1)), "pos_weight": 3 * rng.random(40)}
+    dy = normal(rng, logits.shape if reduction == "none" else ())
+    ours = fa.sigmoid_cross_entropy(logits, targets, **options)
+    gradient = fa.sigmoid_cross_entropy.backward(dy, logits=logits, targets=targets, **options)
+    loss = torch.nn.functional.binary_cross_entropy_with_logits
+    assert_all_close(
+        (ours, gradient), autograd(lambda x: loss(x, torch.tensor(targets), **as_tensors(options)), dy, logits)
+    )

@@ -22,7 +22,11 @@ OPTIONS = {
     "dtype": [None, None, "f4", float, np.float16, ml_dtypes.bfloat16, int, ">f4", "nonsense"],
     "keepdims": [False, True],
     "activation": [None, "gelu", "softmax", fa.log_softmax, fa.get("elu", alpha=[1, 2, 3, 4]), "hard_tanh", "rlu"],
-    "temperature": [1.0, 0.7, 2, np.float32(3), 1e-9, 0, np.nan, [1.0]],
+    "temperature": [1.0, 0.7, 2, np.float32(3), 1e-9, 0, np.nan, [1.0], [1, 2, 3, 1e-9], [[1], [2], [3], [4]]],
+    "wrt": [None, "x", ("x",), ["x"], ("bias", "x"), "bias", "weight", ("value", "gate"), "gate", "centers", (), 1],
+    "eps": [0, 1e-12, 1e-35, 0.5, -1, [1e-5]],
+    "label_smoothing": [0, 0.1, 1, 2],
+    "ignore_index": [None, 3, np.int64(0), "3"],
 }
 NUMBERS = [0.3, 0.7, 1, 1.0, True, 0, -0.0, -2.5, 1 / 6, 1e-9, 3e7, 1e-60, 1e60, 1e200, np.inf, np.nan, 10**30]
 
@@ -84,8 +88,9 @@ def outcome(path, arguments, keywords):
     except (TypeError, ValueError) as error:
         assert not np.any(keywords.get("out"))
         return type(error), str(error)
-    assert keywords.get("out") is None or results is keywords["out"]
-    return list(results) if isinstance(results, tuple) else [results]
+    results = list(results) if isinstance(results, tuple) else [results]
+    assert keywords.get("out") is None or any(result is keywords["out"] for result in results)
+    return results
 
 
 @pytest.mark.parametrize("call", DECLARED, ids=lambda call: call.name)

@@ -9,7 +9,7 @@ import pytest
 from matplotlib import image, pyplot
 
 import fastact as fa
-from benchmarks import everyday
+from benchmarks import everyday, training
 from examples import deep_stack, digits_mlp, gpt2, rbf_curve, sklearn_mlp
 from tests.support import run_python
 from tools import write_docs
@@ -88,3 +88,12 @@ def test_each_everyday_benchmark_times_the_same_thing_on_both_sides(name):
     ours, theirs = (everyday.calls()[name][side]() for side in (0, 1))
     for one, other in zip(*(r if isinstance(r, tuple) else (r,) for r in (ours, theirs)), strict=True):
         np.testing.assert_allclose(one, other, rtol=1e-4, atol=1e-5)
+
+
+@pytest.mark.parametrize("activation", training.ACTIVATIONS)
+def test_the_training_benchmark_times_the_same_step_on_both_sides(activation):
+    steps = training.with_fastact, training.with_numpy
+    (loss, ours), (expected, theirs) = (step(activation, *training.problem(32, 64)) for step in steps)
+    assert loss == pytest.approx(expected, rel=1e-5)
+    for mine, other in zip(sum(ours, ()), sum(theirs, ()), strict=True):
+        np.testing.assert_allclose(mine, other, atol=1e-6)

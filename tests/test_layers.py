@@ -1,9 +1,13 @@
 """Gated units and the dense layer."""
 
+from unittest import mock
+
 import numpy as np
 import pytest
 
 import fastact as fa
+from fastact import layers
+from tests.calls import CALLS
 from tests.support import (
     assert_same,
     assert_same_bits,
@@ -124,3 +128,46 @@ def test_dense_backward_matches_finite_differences(activation, shape, outputs, b
         assert np.shape(gradient) == inputs[name].shape
         np.testing.assert_allclose(gradient, numeric_gradient(loss, inputs[name]), atol=1e-6)
     assert fa.dense.backward(dy, x=inputs["x"], weights=inputs["weights"])[2] is None
+
+
+@pytest.mark.parametrize("activation", [None, "gelu", "softmax", "log_softmax"])
+@pytest.mark.parametrize("shape", [(7,), (5, 7), (2, 3, 7), (0, 7), (300, 1, 7)])
+def test_the_pullback_gives_what_backward_gives_without_a_second_product(activation, shape, dtype, backend, rng):
+    x, weights, bias, dy = (normal(rng, one, dtype, 1) for one in (shape, (7, 60), 60, (*shape[:-1], 60)))
+    expected = fa.dense.backward(dy, x=x, weights=weights, bias=bias, activation=activation)
+    y, pullback = fa.dense.vjp(x, weights, bias, activation)
+    is_rounded_twice = backend == "python" and dtype.itemsize == 2
+    assert_within_ulp(y, fa.dense(x, weights, bias, activation).astype(float), int(is_rounded_twice))
+    y[...] = 0  # The caller may reuse it.
+    for wrt, products in ((None, 2), (("bias", "weights"), 1), (("bias",), 0), (None, 2)):
+        with mock.patch.object(layers, "_product", wraps=layers._product) as product:
+            gradients = pullback(dy, wrt=wrt)
+        assert product.call_count == products
+        for name, gradient in zip(wrt or ("x", "weights", "bias"), gradients, strict=True):
+            assert_same_bits(gradient, expected[("x", "weights", "bias").index(name)])
+
+
+def test_leading_axes_make_one_product(backend, rng):
+    x, weights = normal(rng, (64, 1, 96), "f4"), normal(rng, (96, 80), "f4")
+    expected = fa.dense(x[:, 0], weights)[:, None]
+    assert_same_bits(fa.dense(x, weights), expected)
+    for out in (np.empty((64, 1, 80), "f4"), np.empty((80, 1, 64), "f4").T):
+        assert fa.dense(x, weights, out=out) is out
+        assert_same_bits(out, expected)
+
+
+def declaration_of(call):
+    return getattr(getattr(call.function, "func", call.function), "_declaration", None)
+
+
+WITH_WRT = [call for call in CALLS if len(getattr(declaration_of(call), "gradients", ())) > 1 and len(call.results) > 1]
+
+
+@pytest.mark.parametrize("call", WITH_WRT, ids=lambda call: call.name)
+def test_wrt_picks_gradients_by_name(call, backend, rng):
+    arrays, names = call.arrays(rng), declaration_of(call).gradients
+    everything = dict(zip(names, call.function(**arrays, wrt=None), strict=True))
+    for name in names:
+        assert_same_bits(call.function(**arrays, wrt=name), everything[name])
+    for name, gradient in zip(names[::-1], call.function(**arrays, wrt=names[::-1]), strict=True):
+        assert_same_bits(gradient, everything[name])

@@ -20,6 +20,7 @@ THOROUGH = os.environ.get("FASTACT_THOROUGH") == "1"
 SANITIZED = "asan" in os.environ.get("LD_PRELOAD", "")
 WHOLE = np.random.default_rng(0).standard_normal((2000, 3000), np.float32)
 X, SLICE, SLOPES, MASK = WHOLE[:, :1000].copy(), WHOLE[:, 1000:2000], np.ones(1000), WHOLE[0, :1000] > 0
+LABELS, IS_POSITIVE, TARGETS = np.arange(2000) % 1000, X > 0, (X > 1).astype(float)
 CALLS = {
     "plain": lambda out: fa.gelu(X, out=out),
     "column slice": lambda out: fa.gelu(SLICE, out=out),
@@ -33,6 +34,13 @@ CALLS = {
     "softmax down": lambda out: fa.softmax(X, 0, out=out),
     "softmax down a slice": lambda out: fa.softmax(SLICE, 0, out=out),
     "softmax of a step": lambda out: fa.softmax(WHOLE[:, ::3], out=out),
+    "causal softmax": lambda out: fa.softmax(SLICE, causal=True, bias=X, out=out),
+    "sparsemax down": lambda out: fa.sparsemax(X, 0, out=out),
+    "layer norm": lambda out: fa.layer_norm(SLICE, X[0], X[1], out=out),
+    "layer norm backward": lambda out: fa.layer_norm.backward(X, x=SLICE, weight=X[0], bias=X[1], out=out),
+    "cross-entropy": lambda out: fa.softmax_cross_entropy.value_and_grad(X, LABELS, label_smoothing=0.1, out=out),
+    "cross-entropy down": lambda out: fa.softmax_cross_entropy.value_and_grad(X, TARGETS, 0, out=out),
+    "logistic loss": lambda out: fa.sigmoid_cross_entropy.value_and_grad(SLICE, TARGETS, weight=IS_POSITIVE, out=out),
     "dense": lambda out: fa.dense(X[:, :20], X[:20], X[0], "gelu", out=out),
     "zscore": lambda out: pp.zscore(X, out=out),
     "zscore of a slice": lambda out: pp.zscore(SLICE, out=out),
@@ -45,6 +53,11 @@ def test_a_call_allocates_only_its_result(call):
     out = np.empty_like(X)
     assert X.nbytes <= peak_bytes(lambda: call(None)) < 1.15 * X.nbytes
     assert peak_bytes(lambda: call(out)) < 0.15 * X.nbytes
+
+
+def test_a_loss_alone_allocates_nothing_of_the_size_of_its_logits():
+    assert peak_bytes(lambda: fa.softmax_cross_entropy(X, LABELS)) < 0.02 * X.nbytes
+    assert peak_bytes(lambda: fa.sigmoid_cross_entropy(X, IS_POSITIVE)) < 0.02 * X.nbytes
 
 
 def test_radial_functions_hold_no_array_of_differences():
@@ -95,6 +108,16 @@ def test_freed_results_are_reused_within_a_bound():
 
 
 @linux_only
+def test_small_results_are_reused_within_a_bound():
+    x = np.ones(2**18, np.float32)
+    held = [fa.relu(x) for _ in range(40)]
+    addresses = {result.ctypes.data for result in held}
+    held.clear()
+    assert 15 * x.nbytes < fa._runtime.memory.kept_bytes(of_small=True) < 17 * x.nbytes
+    assert fa.relu(x[:200_000]).ctypes.data in addresses
+
+
+@linux_only
 @pytest.mark.skipif(SANITIZED, reason="the sanitizer needs its own address space")
 def test_nothing_is_kept_when_addresses_are_limited():
     code = """
@@ -131,6 +154,9 @@ def test_arrays_may_end_at_a_protected_page(dtype, compiled_backend, rng):
                 assert_same_bits(
                     fa.softmax.backward(x, y=x, axis=axis, out=out), fa.softmax.backward(x.copy(), y=x, axis=axis)
                 )
+                assert_same_bits(fa.layer_norm(x, axis=axis, out=out), fa.layer_norm(x.copy(), axis=axis))
+                assert_same_bits(fa.sparsemax(x, axis, where=mask, out=out), fa.sparsemax(x.copy(), axis))
+            assert_same_bits(fa.sigmoid_cross_entropy(x, mask), fa.sigmoid_cross_entropy(x.copy(), mask.copy()))
             assert_same_bits(pp.zscore(x, out=out), pp.zscore(x.copy()))
             assert_same_bits(fa.rbf.gaussian(x, x), fa.rbf.gaussian(x.copy(), x))
 

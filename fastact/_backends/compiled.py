@@ -8,8 +8,9 @@ from fastact._backends import fallback
 from fastact._runtime import rbf as _rbf
 from fastact._runtime.elementwise import elementwise, rounded, summed_elementwise
 from fastact._runtime.lines import reduce_lines, transform_lines
+from fastact._runtime.losses import read_labels, scaled_sum
 from fastact._runtime.memory import empty
-from fastact._runtime.rows import on_rows, read_labels
+from fastact._runtime.rows import on_rows
 from fastact._runtime.scaling import may_hold_infinity, scale_sample
 
 __all__ = [
@@ -23,6 +24,7 @@ __all__ = [
     "reduce_lines",
     "rounded",
     "scale_sample",
+    "scaled_sum",
     "summed_elementwise",
     "transform_lines",
 ]

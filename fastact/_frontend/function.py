@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec
+from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec, cast
 
 from fastact._backends.selection import COMPILED
 from fastact._frontend.checks import check_wrt
@@ -63,7 +63,7 @@ class Function(CompiledCall, Generic[P]):
 
     def _general(self, /, *arguments: Any, **keywords: Any) -> Any:
         if self._needs_only_x and len(arguments) == 1 and not keywords and is_plain_series(x := arguments[0]):
-            return like_series(x, self(x.to_numpy()), x.name)  # The commonest container, in two thirds of the time.
+            return like_series(x, cast(Any, self)(x.to_numpy()), x.name)  # The commonest container, a third sooner.
         values = _bind(self._declaration, arguments, keywords)
         is_one = isinstance(values.get("wrt"), str)
         if "wrt" in values:

@@ -26,7 +26,7 @@ def for_each_line(value: Any, x: Array, axes: tuple[int, ...]) -> Any:
     return with_ones_at(value, axes, x.ndim)
 
 
-def for_each_entry(array: Array | None, x: Array, axes: tuple[int, ...]) -> Array | None:
+def for_each_entry(array: Array | None, x: Array, axes: tuple[int, ...]) -> Any:
     """Of the pattern "chosen"."""
     if array is None or not 0 < array.ndim <= len(axes) or axes[-array.ndim] == x.ndim - array.ndim:
         return array

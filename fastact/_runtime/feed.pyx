@@ -18,6 +18,7 @@ cdef enum:
     CACHE_LINE = 64
     GRAIN = 8192
     BUFFER_ELEMENTS = 8192
+    LARGE_BYTES = 3 << 20
     STREAM_FROM_BYTES = 24 << 20
     # Totals are summed over parts that depend on the shape alone.
     MOST_PARTS = 32
@@ -167,7 +168,7 @@ cdef int run_feed(Feed* feed, Py_ssize_t rows) except -1:
     cdef double elements = <double>rows * feed.model.length
     ran_out_of_memory.store(False)
     feed.rows, feed.ran_out_of_memory = rows, &ran_out_of_memory
-    feed.model.streaming = may_stream(feed)
+    feed.model.streaming, feed.model.is_large = may_stream(feed), elements * item_size(feed.native) >= LARGE_BYTES
     if feed.parts:
         parallel_for(run_parts, feed, feed.parts, 1, elements)
     else:

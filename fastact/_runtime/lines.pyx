@@ -22,7 +22,7 @@ cdef dict reductions = REDUCTIONS
 
 cdef enum:
     SHORTEST_ROW = 8  # With fewer lanes in use, a copy is quicker.
-    SHORTEST_PIPELINED = 33
+    SHORTEST_PIPELINED = 11
     OUT = 0
     VALUES = 1
     GRADIENT = 2

@@ -1,7 +1,7 @@
-"""Allocates results on a cache line, and reuses the last huge blocks: fresh pages cost more than most kernels.
+"""Allocates results on a cache line, and reuses freed blocks where the C library would return them to the system:
+fresh pages cost more than most kernels.
 
-Smaller blocks are left to the C library, which reuses them itself. A block is kept only while the system may take
-its pages back at any time. The blocks come from NumPy's allocator, and a result owns its data.
+The blocks come from NumPy's allocator, and a result owns its data.
 """
 
 cimport numpy as cnp
@@ -9,7 +9,7 @@ from cpython.object cimport PyTypeObject
 from cpython.pycapsule cimport PyCapsule_GetPointer, PyCapsule_New
 from cpython.ref cimport Py_INCREF, PyObject
 from libc.stdint cimport uintptr_t
-from libc.string cimport memcpy, memset, strcpy
+from libc.string cimport memcpy, memmove, memset, strcpy
 from libcpp.atomic cimport atomic
 
 from fastact._runtime.limits import spare_memory
@@ -19,7 +19,7 @@ cnp.import_array()
 
 cdef extern from "platform.h" nogil:
     bint lend_to_system(void* block, size_t size)
-    size_t physical_memory()
+    size_t unlimited_memory()
 
 cdef extern from "numpy/arrayobject.h":
     ctypedef struct PyDataMemAllocator:
@@ -41,14 +41,24 @@ cdef extern from "numpy/arrayobject.h":
 cdef enum:
     CACHE_LINE = 64
     SMALLEST_ALIGNED = 40 << 10  # Below this, changing the allocator costs more than it saves.
-    SMALLEST_KEPT = 32 << 20  # From this size, glibc always maps fresh pages.
+    MOST_BLOCKS = 16
 
 cdef struct Block:
     void* start
     size_t size
 
-cdef size_t budget = min(physical_memory(), spare_memory()) // 16
-cdef Block newer, older
+# Freed blocks of a range of sizes, the newest last.
+cdef struct Shelf:
+    size_t smallest, largest
+    int capacity, count
+    Block blocks[MOST_BLOCKS]
+
+cdef size_t budget = min(unlimited_memory(), spare_memory()) // 16
+cdef Shelf small, huge
+# A training step frees many such blocks at once, whereupon glibc trims its heap.
+small.smallest, small.largest, small.capacity = 64 << 10, (1 << 20) + 2 * CACHE_LINE, MOST_BLOCKS
+# From this size, glibc always maps fresh pages. These are kept only while the system may take their pages back.
+huge.smallest, huge.largest, huge.capacity = 32 << 20, <size_t>-1, 2
 cdef atomic[int] occupied  # Whoever finds it taken goes without; nobody waits.
 
 cdef PyDataMem_Handler handler = (
@@ -57,47 +67,69 @@ cdef PyDataMem_Handler handler = (
 cdef PyDataMemAllocator plain = handler.allocator
 
 
-cdef void release(Block* block) noexcept:
-    if block.start != NULL:
-        plain.free(plain.ctx, block.start, block.size)
-    block[0] = Block(NULL, 0)
+cdef inline Shelf* shelf_for(size_t size) noexcept:
+    return &small if small.smallest <= size <= small.largest else &huge if size >= huge.smallest else NULL
 
 
-cdef inline bint suits(Block block, size_t size) noexcept:
-    """What a result leaves unwritten is still the system's to take."""
-    return size <= block.size <= 2 * size
+cdef Block remove(Shelf* shelf, int place) noexcept:
+    cdef Block block = shelf.blocks[place]
+    shelf.count -= 1
+    memmove(&shelf.blocks[place], &shelf.blocks[place + 1], (shelf.count - place) * sizeof(Block))
+    return block
+
+
+cdef size_t held_on(const Shelf* shelf) noexcept:
+    cdef size_t size = 0
+    cdef int place
+    for place in range(shelf.count):
+        size += shelf.blocks[place].size
+    return size
+
+
+cdef void release(Block block) noexcept:
+    plain.free(plain.ctx, block.start, block.size)
+
+
+cdef void make_room(Shelf* shelf, size_t size) noexcept:
+    """Frees the oldest blocks, until one of this size fits."""
+    while shelf.count and (shelf.count == shelf.capacity or held_on(&small) + held_on(&huge) + size > budget):
+        release(remove(shelf, 0))
 
 
 cdef Block take(size_t size) noexcept:
-    global newer, older
+    """The smallest block that is at most twice as large, and of those the newest, which may be in the cache."""
+    cdef Shelf* shelf = shelf_for(size)
     cdef Block block = Block(NULL, size)
-    if size >= SMALLEST_KEPT and not occupied.exchange(True):
-        if suits(older, size) and not (suits(newer, size) and newer.size <= older.size):
-            newer, older = older, newer
-        if suits(newer, size):
-            block, newer, older = newer, older, Block(NULL, 0)
+    cdef size_t least = 2 * size
+    cdef int place, best = -1
+    if shelf != NULL and not occupied.exchange(True):
+        for place in range(shelf.count):
+            if size <= shelf.blocks[place].size <= least:
+                best, least = place, shelf.blocks[place].size
+        if best >= 0:
+            block = remove(shelf, best)
         occupied.store(False)
     if block.start == NULL:
         block.start = plain.malloc(plain.ctx, size)
     if block.start == NULL and not occupied.exchange(True):
-        release(&newer)
-        release(&older)
+        make_room(&small, budget)
+        make_room(&huge, budget)
         occupied.store(False)
         block.start = plain.malloc(plain.ctx, size)
     return block
 
 
 cdef void give_back(Block block) noexcept:
-    global newer, older
-    cdef bint is_worth_keeping = SMALLEST_KEPT <= block.size <= budget and lend_to_system(block.start, block.size)
-    if is_worth_keeping and not occupied.exchange(True):
-        release(&older)
-        newer, older = block, newer
-        if newer.size + older.size > budget:
-            release(&older)
+    cdef Shelf* shelf = shelf_for(block.size)
+    cdef bint is_kept = shelf != NULL and block.size <= budget
+    is_kept = is_kept and (shelf == &small or lend_to_system(block.start, block.size))
+    if is_kept and not occupied.exchange(True):
+        make_room(shelf, block.size)
+        if held_on(&small) + held_on(&huge) + block.size <= budget:
+            shelf.blocks[shelf.count], shelf.count, block.start = block, shelf.count + 1, NULL
         occupied.store(False)
-    else:
-        release(&block)
+    if block.start != NULL:
+        release(block)
 
 
 cdef void* aligned_malloc(void* context, size_t size) noexcept:
@@ -175,9 +207,9 @@ def empty(tuple shape, cnp.dtype dtype):
     return new_array(len(shape), sizes, <cnp.npy_intp*>NULL, dtype)
 
 
-def kept_bytes() -> int:
-    """For tests: the size of the blocks that wait for reuse."""
-    return newer.size + older.size
+def kept_bytes(bint of_small=False) -> int:
+    """For tests: the size of the huge blocks that wait for reuse, or of the small ones."""
+    return held_on(&small if of_small else &huge)
 
 
 def set_budget(size_t size) -> int:

@@ -100,7 +100,7 @@ static inline void dismiss_workers() {}
 
 #ifdef _WIN32
 static inline bool lend_to_system(void*, size_t) { return false; }
-static inline size_t physical_memory() { return 0; }
+static inline size_t unlimited_memory() { return 0; }
 #else
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -109,13 +109,16 @@ static inline bool is_unlimited(decltype(RLIMIT_AS) resource) {
     rlimit limit;
     return getrlimit(resource, &limit) == 0 && limit.rlim_cur == RLIM_INFINITY;
 }
+static inline bool addresses_are_limited() { return !is_unlimited(RLIMIT_AS) || !is_unlimited(RLIMIT_DATA); }
 // The system may take these pages back whenever it wants, until they are next written. Their addresses stay taken.
 static inline bool lend_to_system(void* block, size_t size) {
-    if (!is_unlimited(RLIMIT_AS) || !is_unlimited(RLIMIT_DATA)) return false;
+    if (addresses_are_limited()) return false;
     size_t page = sysconf(_SC_PAGESIZE), start = ((size_t)block + page - 1) / page * page;
     return madvise((void*)start, ((size_t)block + size - start) / page * page, MADV_FREE) == 0;
 }
-static inline size_t physical_memory() { return size_t(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE); }
+static inline size_t unlimited_memory() {
+    return addresses_are_limited() ? 0 : size_t(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE);
+}
 #endif
 
 #if defined(_MSC_VER) && defined(_M_X64)

@@ -3,7 +3,6 @@
 cimport numpy as cnp
 from cpython.dict cimport PyDict_Next
 from cpython.float cimport PyFloat_Check
-from libc.math cimport NAN
 from libc.string cimport memset
 
 from fastact._kernels.interface cimport BOOLEAN, FLOAT32, FLOAT64
@@ -153,24 +152,3 @@ def on_rows(str name, cnp.ndarray values, tuple axes, cnp.dtype dtype, bint doub
         bits |= <bint>wanted[i] << i
     lay_out(&layout, values, axes)
     return run_rows(kernel, &layout, slots, dtype, double_precision, option, bits, keepdims)
-
-
-def read_labels(cnp.ndarray labels, Py_ssize_t classes, ignored, cnp.ndarray weights):
-    cdef int flags = cnp.NPY_ARRAY_CARRAY | cnp.NPY_ARRAY_FORCECAST
-    cdef cnp.ndarray result = cnp.PyArray_FROM_OTF(labels, cnp.NPY_DOUBLE, flags | cnp.NPY_ARRAY_ENSURECOPY)
-    cdef double* label = <double*>result.data
-    cdef double skipped = NAN if ignored is None else ignored, total = 0, lost = 0, term
-    cdef Py_ssize_t i
-    if weights is not None:
-        weights = cnp.PyArray_FROM_OTF(weights, cnp.NPY_DOUBLE, flags)
-    for i in range(count_of(result)):
-        if label[i] == skipped:
-            label[i] = -1
-        elif not (0 <= label[i] < classes and label[i] == <Py_ssize_t>label[i]):
-            return result, total, i
-        elif weights is None:
-            total += 1
-        else:  # Kahan's sum
-            term = (<double*>weights.data)[<Py_ssize_t>label[i]] - lost
-            total, lost = total + term, ((total + term) - total) - term
-    return result, total, None

@@ -11,7 +11,7 @@ from fastact._backends.fallback.evaluation import (
 )
 from fastact._backends.fallback.lines import reduce_lines, transform_lines
 from fastact._backends.fallback.pairs import rbf, rbf_backward
-from fastact._backends.fallback.rows import on_rows, read_labels
+from fastact._backends.fallback.rows import on_rows, read_labels, scaled_sum
 
 __all__ = [
     "elementwise",
@@ -24,6 +24,7 @@ __all__ = [
     "reduce_lines",
     "rounded",
     "scale_sample",
+    "scaled_sum",
     "summed_elementwise",
     "transform_lines",
 ]

@@ -72,7 +72,7 @@ def _scores(centers: bool, x: X, eps: float) -> tuple[X, X]:
     exponent = np.frexp(np.where(np.isfinite(largest), largest, 1))[1]
     deviations = np.ldexp(x, -exponent)
     if centers:
-        deviations = deviations - deviations[:, :1]
+        deviations -= np.median(deviations, -1, keepdims=True)  # A constant row then gives exact zeros.
         for _ in range(2):
             deviations -= deviations.mean(-1, keepdims=True)
     exponent *= deviations.any(-1, keepdims=True)
@@ -149,3 +149,9 @@ def read_labels(labels: X, classes: int, ignored: int | None, weights: X) -> tup
         return labels, 0.0, int(wrong.argmax())
     total = counts.sum() if weights is None else weights.ravel()[labels[counts].astype(int)].sum(dtype=float)
     return np.where(counts, labels, -1.0), float(total), None
+
+
+@np.errstate(all="ignore")
+def scaled_sum(terms: X, factor: float, dtype: X) -> X:
+    """factor * sum(terms), as an array without axes."""
+    return np.array(terms.sum() * factor).astype(dtype)

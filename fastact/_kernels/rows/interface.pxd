@@ -16,6 +16,7 @@ cdef struct Rows:
     Py_ssize_t count, length
     Py_ssize_t summed  # how many rows the totals hold already
     double option
+    bint is_large  # The rows come from beyond the cache.
     bint streaming
 
 ctypedef void (*RowLoop)(const Rows* rows) noexcept nogil

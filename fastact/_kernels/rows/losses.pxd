@@ -92,7 +92,7 @@ cdef inline void hard_settle(int stage, const Rows* rows, Notes* notes, Py_ssize
 
 cdef inline vector part_of(const Line* line, Py_ssize_t i, int count) noexcept nogil:
     """A class's weight times its smoothed target, which is in GRADIENT or else follows from the label."""
-    cdef vector target, place, smoothing = fact(line, SMOOTHING), share = 1.0 / <double>line.visible
+    cdef vector target, place, smoothing = fact(line, SMOOTHING), share = 1.0 / <double>line.rows.length
     if has(line, GRADIENT):
         target = fetch(line, GRADIENT, i, count)
     else:

@@ -1,7 +1,8 @@
 """Layer and RMS normalisation. The option is eps.
 
-Stage 0 finds a rough mean, and stage 1 sums the deviations from it and their squares (the corrected two-pass algorithm
-of Chan, Golub and LeVeque). The rare row whose squares overflow, vanish or cancel is measured again, in other units.
+Stage 1 sums a row and its squares. If its mean is not small beside its spread, it is measured again about that mean
+(the corrected two-pass algorithm of Chan, Golub and LeVeque); and if its squares still overflow, vanish or cancel, in
+other units.
 """
 
 from libc.math cimport fabs, frexp, isfinite, ldexp, sqrt as scalar_sqrt
@@ -25,7 +26,7 @@ cdef enum:
 
 cdef inline Plan norm_plan(bint centers, bint is_backward) noexcept nogil:
     cdef int sums = 1 << SQUARES | is_backward << PRODUCTS | centers << DEVIATIONS
-    return Plan(0 if centers else 1, 2, False, sums | (centers and is_backward) << GRADIENTS, False)
+    return Plan(1, 2, sums | (centers and is_backward) << GRADIENTS, False)
 
 
 cdef inline void add_to_total(const Line* line, int operand, Py_ssize_t i, int count, vector term) noexcept nogil:
@@ -34,20 +35,16 @@ cdef inline void add_to_total(const Line* line, int operand, Py_ssize_t i, int c
 
 
 cdef inline void norm_step(int stage, Line* line, Py_ssize_t i, int count) noexcept nogil:
-    cdef bint centers = line.plan.first_stage == 0, is_backward = takes_sum(line.plan, 1, PRODUCTS)
+    cdef bint centers = takes_sum(line.plan, 1, DEVIATIONS), is_backward = takes_sum(line.plan, 1, PRODUCTS)
     cdef vector x = fetch(line, VALUES, i, count), weight = 1.0, dy = 0.0, score
-    cdef vector deviation = x * fact(line, UNIT)
-    if centers:
-        deviation = fms(x, fact(line, UNIT), fact(line, CENTER))
+    cdef vector deviation = x
+    if stage == 2 or line.plan.last_stage == 1:  # The first measure has the unit 1 and the centre 0.
+        deviation = within(count, fms(x, fact(line, UNIT), fact(line, CENTER)), 0.0)
     if likely(has(line, WEIGHT)) and (is_backward or stage == 2):
         weight = fetch(line, WEIGHT, i, count)
     if is_backward:
         dy = fetch(line, GRADIENT, i, count)
-    if stage == 0:
-        add(line, 0, x)
-    elif stage == 1:
-        if centers:
-            deviation = within(count, deviation, 0.0)
+    if stage == 1:
         add_product(line, SQUARES, deviation, deviation)
         add(line, DEVIATIONS, deviation)
         if is_backward:
@@ -70,12 +67,22 @@ cdef inline void norm_step(int stage, Line* line, Py_ssize_t i, int count) noexc
             put(line, i, count, score * weight)
 
 
-cdef inline void measure_again(const Rows* rows, Py_ssize_t row, Notes* notes, int k) noexcept nogil:
+cdef inline void measure(const Rows* rows, Py_ssize_t row, Notes* notes, int k) noexcept nogil:
+    run_alone(norm_step, Plan(1, 1, notes.plan.sums, False), 1, rows, row, notes, k, NULL, NULL)
+
+
+cdef inline bint is_sound(const Notes* notes, int k, real inverse_length) noexcept nogil:
+    cdef real drift = notes.sums[DEVIATIONS][k] * inverse_length
+    cdef real mean_square = notes.sums[SQUARES][k] * inverse_length + notes.facts[EPSILON][k]
+    return 5 * drift * drift <= mean_square and (1e-30 < mean_square < 1e30 if SINGLE else 1e-290 < mean_square < 1e290)
+
+
+cdef inline void measure_carefully(const Rows* rows, Py_ssize_t row, Notes* notes, int k) noexcept nogil:
     """In a unit near its largest entry, and about a centre that is corrected twice. A constant row keeps its unit,
     since eps alone counts there."""
     cdef const real* x = <real*>row_of(rows, VALUES, row)
     cdef double largest = scalar_sqrt(rows.option), unit
-    cdef bint centers = notes.plan.first_stage == 0, is_constant = centers
+    cdef bint centers = takes_sum(notes.plan, 1, DEVIATIONS), is_constant = centers
     cdef int exponent = 0, turn, reach = 126 if SINGLE else 1022
     cdef Py_ssize_t i
     for i in range(rows.length):
@@ -88,7 +95,7 @@ cdef inline void measure_again(const Rows* rows, Py_ssize_t row, Notes* notes, i
     for turn in range(3 if centers else 1):
         if turn > 0:
             notes.facts[CENTER][k] += notes.sums[DEVIATIONS][k] / rows.length
-        sum_again(norm_step, notes.plan, rows, row, notes, k)
+        measure(rows, row, notes, k)
 
 
 cdef inline vector mean_of(const Rows* rows, const Notes* notes, int which, bint is_summed) noexcept nogil:
@@ -96,11 +103,6 @@ cdef inline vector mean_of(const Rows* rows, const Notes* notes, int which, bint
     if is_summed:
         return load(notes.sums[which]) / length
     return 0.0
-
-
-cdef inline vector variance_of(const Rows* rows, const Notes* notes, vector drift) noexcept nogil:
-    """With eps."""
-    return at_least(fnma(drift, drift, mean_of(rows, notes, SQUARES, True)), 0.0) + load(notes.facts[EPSILON])
 
 
 cdef inline void carry_total(const Rows* rows, int operand) noexcept nogil:
@@ -117,28 +119,23 @@ cdef inline void carry_total(const Rows* rows, int operand) noexcept nogil:
 
 
 cdef inline void norm_settle(int stage, const Rows* rows, Notes* notes, Py_ssize_t first, int count) noexcept nogil:
-    cdef bint centers = notes.plan.first_stage == 0, is_backward = takes_sum(notes.plan, 1, PRODUCTS)
-    cdef vector drift, variance, inverse, mean_gradient, epsilon = rows.option, health
-    cdef real healths[LANES]
-    cdef bint was_measured_again = False
+    cdef bint centers = takes_sum(notes.plan, 1, DEVIATIONS), is_backward = takes_sum(notes.plan, 1, PRODUCTS)
+    cdef vector drift, variance, inverse, mean_gradient, epsilon = rows.option
+    cdef real inverse_length = 1.0 / rows.length
     cdef int k
     if stage == OPENING:
         store(notes.facts[UNIT], 1.0)
+        store(notes.facts[CENTER], 0.0)
         store(notes.facts[EPSILON], epsilon)
-    elif stage == 0:
-        store(notes.facts[CENTER], mean_of(rows, notes, 0, True))
     elif stage == 1:
-        drift = mean_of(rows, notes, DEVIATIONS, centers)
-        variance = variance_of(rows, notes, drift)
-        health = select(variance > at_least(drift * drift * 4.0, by_precision(1e-30, 1e-290)), variance, 0.0)
-        store(healths, select(health < by_precision(1e30, 1e290), health, 0.0))
         for k in range(count):
-            if unlikely(healths[k] == 0):
-                measure_again(rows, first + k, notes, k)
-                was_measured_again = True
-        if was_measured_again:
-            drift = mean_of(rows, notes, DEVIATIONS, centers)
-            variance = variance_of(rows, notes, drift)
+            if unlikely(not is_sound(notes, k, inverse_length)):
+                notes.facts[CENTER][k] = notes.sums[DEVIATIONS][k] * inverse_length
+                measure(rows, first + k, notes, k)
+                if not is_sound(notes, k, inverse_length):
+                    measure_carefully(rows, first + k, notes, k)
+        drift = mean_of(rows, notes, DEVIATIONS, centers)
+        variance = at_least(fnma(drift, drift, mean_of(rows, notes, SQUARES, True)), 0.0) + load(notes.facts[EPSILON])
         inverse = 1.0 / sqrt(variance)
         store(notes.facts[DRIFT], drift)
         store(notes.facts[INVERSE], inverse)

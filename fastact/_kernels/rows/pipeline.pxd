@@ -17,14 +17,14 @@ cdef enum:
     OPENING = -1  # settled before stage 0
     SUMS = 5
     FACTS = 8
-    BLOCK_BYTES = 4096
+    BLOCK_BYTES = 8192
+    AHEAD_BYTES = 2048
     TERM_BYTES = 16384
     PLAIN_STEPS = 8  # added plainly; the sums of such stretches are compensated
 
 # Constants, so that each use of the pipeline keeps only what it needs.
 cdef struct Plan:
-    int first_stage, last_stage
-    bint finds_top  # in stage 0, which otherwise takes sum 0
+    int first_stage, last_stage  # Stage 0 finds the top.
     int sums  # a bit for each that stage 1 takes
     bint is_plain  # it has no operand that `has` would find
 
@@ -38,7 +38,7 @@ cdef struct Notes:
 # A row in one stage.
 cdef struct Line:
     const Rows* rows
-    Py_ssize_t row, visible
+    Py_ssize_t row
     Plan plan
     const real* facts
     char* terms  # room for stage 1 to leave a value for each entry
@@ -52,6 +52,10 @@ ctypedef void (*Settle)(int stage, const Rows* rows, Notes* notes, Py_ssize_t fi
 
 cdef inline char* row_of(const Rows* rows, int operand, Py_ssize_t row) noexcept nogil:
     return rows.data[operand] + row * rows.strides[operand]
+
+
+cdef inline Py_ssize_t padded_bytes(const Rows* rows) noexcept nogil:
+    return ((rows.length + LANES - 1) & -LANES) * sizeof(real)
 
 
 cdef inline double* number_of(const Rows* rows, int operand, Py_ssize_t row) noexcept nogil:
@@ -148,7 +152,7 @@ cdef inline void carry(vector* carried, vector* part) noexcept nogil:
 
 
 cdef inline bint takes_sum(Plan plan, int stage, int which) noexcept nogil:
-    return plan.sums >> which & 1 if stage == 1 else stage == which == 0 and not plan.finds_top
+    return stage == 1 and plan.sums >> which & 1
 
 
 cdef inline void carry_sum(Line* line, int stage, int which) noexcept nogil:
@@ -156,17 +160,32 @@ cdef inline void carry_sum(Line* line, int stage, int which) noexcept nogil:
         carry(&line.carried[which], &line.sums[which])
 
 
-cdef inline void note_sum(const Line* line, int stage, int which, Notes* notes, int k) noexcept nogil:
+cdef inline void note(vector lanes, real* outcomes, real* kept, int k, bint is_sum) noexcept nogil:
+    """Folds a row's lanes now, or if there is room to keep them, later with its block's."""
+    if kept != NULL:
+        keep_for_folding(kept, k, lanes, is_sum)
+    elif is_sum:
+        outcomes[k] = first_lane(sum_of_lanes(lanes))
+    else:
+        outcomes[k] = first_lane(max_of_lanes(lanes))
+
+
+cdef inline real* kept_for(real* kept, int which) noexcept nogil:
+    """The top comes after the sums."""
+    return kept if kept == NULL else kept + which * (LANES * LANES // 2)
+
+
+cdef inline void note_sum(const Line* line, int stage, int which, Notes* notes, int k, real* kept) noexcept nogil:
     if takes_sum(line.plan, stage, which):
-        notes.sums[which][k] = first_lane(sum_of_lanes(line.carried[which] + line.sums[which]))
+        note(line.carried[which] + line.sums[which], notes.sums[which], kept_for(kept, which), k, True)
 
 
 # The sums are spelt out below: a loop over them would keep them in memory.
 
-cdef inline void advance(Step step, int stage, Line* line, Py_ssize_t i) noexcept nogil:
+cdef inline void advance(Step step, int stage, Line* line, Py_ssize_t i, int count) noexcept nogil:
     if line.plan.first_stage <= stage <= line.plan.last_stage:
-        step(stage, line, i, LANES)
-        if unlikely((i + LANES) & (PLAIN_STEPS * LANES - 1) == 0):
+        step(stage, line, i, count)
+        if count == LANES and unlikely((i + LANES) & (PLAIN_STEPS * LANES - 1) == 0):
             carry_sum(line, stage, 0)
             carry_sum(line, stage, 1)
             carry_sum(line, stage, 2)
@@ -176,35 +195,69 @@ cdef inline void advance(Step step, int stage, Line* line, Py_ssize_t i) noexcep
 
 cdef inline void open_line(Line* line, Plan plan, const Rows* rows, Py_ssize_t row, Notes* notes, int k,
                            char* terms) noexcept nogil:
-    line.rows, line.row, line.plan, line.facts, line.visible = rows, row, plan, &notes.facts[0][k], rows.length
-    if unlikely(rows.data[VISIBLE] != NULL):
-        line.visible = <Py_ssize_t>number_of(rows, VISIBLE, row)[0]
-    line.terms = row_of(rows, OUT, row) if terms == NULL else terms
+    line.rows, line.row, line.plan, line.facts = rows, row, plan, &notes.facts[0][k]
+    line.terms = row_of(rows, OUT, row) if terms == NULL else terms + k * padded_bytes(rows)
     line.top = -INFINITY
     line.sums[0] = line.sums[1] = line.sums[2] = line.sums[3] = line.sums[4] = 0.0
-    line.carried[0] = line.carried[1] = line.carried[2] = line.carried[3] = line.carried[4] = -0.0
+    line.carried[0] = line.carried[1] = line.carried[2] = line.carried[3] = line.carried[4] = 0.0
 
 
-cdef inline void finish(Step step, int stage, Line* line, Py_ssize_t i, Notes* notes, int k) noexcept nogil:
-    while i + LANES <= line.visible:
-        advance(step, stage, line, i)
-        i += LANES
-    if i < line.visible:
-        step(stage, line, i, (line.visible - i) & (LANES - 1))
-    if stage == 0 and line.plan.finds_top:
-        notes.top[k] = first_lane(max_of_lanes(line.top))
-    note_sum(line, stage, 0, notes, k)
-    note_sum(line, stage, 1, notes, k)
-    note_sum(line, stage, 2, notes, k)
-    note_sum(line, stage, 3, notes, k)
-    note_sum(line, stage, 4, notes, k)
+cdef inline void close_line(const Line* line, int stage, Notes* notes, int k, real* kept) noexcept nogil:
+    if stage == 0 == line.plan.first_stage:
+        note(line.top, notes.top, kept_for(kept, SUMS), k, False)
+    note_sum(line, stage, 0, notes, k, kept)
+    note_sum(line, stage, 1, notes, k, kept)
+    note_sum(line, stage, 2, notes, k, kept)
+    note_sum(line, stage, 3, notes, k, kept)
+    note_sum(line, stage, 4, notes, k, kept)
 
 
-cdef inline void sum_again(Step step, Plan plan, const Rows* rows, Py_ssize_t row, Notes* notes, int k) noexcept nogil:
-    """Stage 1 of one row, alone."""
+cdef inline void run_alone(Step step, Plan plan, int stage, const Rows* rows, Py_ssize_t row, Notes* notes, int k,
+                           char* terms, real* kept) noexcept nogil:
+    """One stage of one row."""
+    cdef Py_ssize_t i = 0, visible = rows.length
     cdef Line line
-    open_line(&line, plan, rows, row, notes, k, NULL)
-    finish(step, 1, &line, 0, notes, k)
+    if rows.data[VISIBLE] != NULL:
+        visible = <Py_ssize_t>number_of(rows, VISIBLE, row)[0]
+    open_line(&line, plan, rows, row, notes, k, terms)
+    while i + LANES <= visible:
+        advance(step, stage, &line, i, LANES)
+        i += LANES
+    if i < visible:
+        advance(step, stage, &line, i, visible & (LANES - 1))
+    close_line(&line, stage, notes, k, kept)
+
+
+cdef inline void prefetch_for(const Line* first, const Line* last, Py_ssize_t i) noexcept nogil:
+    cdef const Rows* rows = first.rows
+    prefetch(row_of(rows, VALUES, first.row), i * sizeof(real) + AHEAD_BYTES, sizeof(vector))
+    if first.plan.first_stage == 1 and rows.data[GRADIENT] != NULL:
+        prefetch(row_of(rows, GRADIENT, first.row), i * sizeof(real) + AHEAD_BYTES, sizeof(vector))
+    if first.plan.last_stage == 2 and not rows.streaming:
+        prefetch(row_of(rows, OUT, last.row), i * sizeof(real) + AHEAD_BYTES, sizeof(vector))
+
+
+cdef inline void run_together(Step step, Plan plan, const Rows* rows, Py_ssize_t row, int block, Notes** notes, int k,
+                              char* terms, real* kept) noexcept nogil:
+    """Stage 2 reads its terms before stage 1 takes their room."""
+    cdef Py_ssize_t i = 0
+    cdef Line ahead, here, behind
+    open_line(&ahead, plan, rows, row + block, notes[0], k, terms)
+    open_line(&here, plan, rows, row, notes[1], k, terms)
+    open_line(&behind, plan, rows, row - block, notes[2], k, terms)
+    while i + LANES <= rows.length:
+        if rows.is_large:
+            prefetch_for(&ahead if plan.first_stage == 0 else &here, &behind, i)
+        advance(step, 0, &ahead, i, LANES)
+        advance(step, 2, &behind, i, LANES)
+        advance(step, 1, &here, i, LANES)
+        i += LANES
+    if i < rows.length:
+        advance(step, 0, &ahead, i, rows.length & (LANES - 1))
+        advance(step, 2, &behind, i, rows.length & (LANES - 1))
+        advance(step, 1, &here, i, rows.length & (LANES - 1))
+    close_line(&ahead, 0, notes[0], k, kept)
+    close_line(&here, 1, notes[1], k, kept)
 
 
 cdef inline int rows_in(const Rows* rows, Py_ssize_t first, int block) noexcept nogil:
@@ -212,53 +265,45 @@ cdef inline int rows_in(const Rows* rows, Py_ssize_t first, int block) noexcept 
 
 
 cdef inline void run_pipeline(const Rows* shared, Step step, Settle settle, Plan plan) noexcept nogil:
+    """Rows run alone at both ends, and if they differ in how much is visible."""
     cdef Rows rows = shared[0]  # No store can change this copy.
-    cdef Notes notes[3]
-    cdef char room[TERM_BYTES + 64]
-    cdef char* aligned_room = <char*>((<size_t>room + 63) & -64)
-    cdef Notes* ahead = &notes[0]
-    cdef Notes* here = &notes[1]
-    cdef Notes* behind = &notes[2]
-    cdef Py_ssize_t row_bytes = ((rows.length + LANES - 1) & -LANES) * sizeof(real), first, i, common
-    cdef int block = max(1, min(BLOCK_BYTES // row_bytes, <Py_ssize_t>LANES)), early, now, late, k
-    cdef char* terms
-    cdef Line a, b, c
-    memset(notes, 0, sizeof(notes))
-    ahead.plan = here.plan = behind.plan = plan
-    rows.streaming &= row_bytes <= TERM_BYTES
-    first = -block
+    cdef Notes all_notes[3]
+    cdef Notes* notes[3]
+    cdef char room[TERM_BYTES + (SUMS + 1) * 32 * 64 + 64]
+    cdef char* aligned = <char*>((<size_t>room + 63) & -64)
+    cdef char* terms = aligned if padded_bytes(&rows) <= TERM_BYTES else <char*>NULL
+    cdef int block = max(1, min(BLOCK_BYTES // padded_bytes(&rows), <Py_ssize_t>LANES)), early, now, late, k, together
+    cdef real* kept = <real*>(aligned + TERM_BYTES) if 4 * min(block, rows.count) > LANES else <real*>NULL
+    cdef Py_ssize_t first = -block
+    memset(all_notes, 0, sizeof(all_notes))
+    for k in range(3):
+        all_notes[k].plan, notes[k] = plan, &all_notes[k]
+    rows.streaming &= terms != NULL and rows.length % LANES == 0
     while first < rows.count + block * (plan.last_stage - 1):
         early, now = rows_in(&rows, first + block, block), rows_in(&rows, first, block)
         late = rows_in(&rows, first - block, block) if plan.last_stage == 2 else 0
+        together = min(early if plan.first_stage == 0 else now, now, late if plan.last_stage == 2 else now)
+        together = together if rows.data[VISIBLE] == NULL else 0
         if early:
-            settle(OPENING, shared, ahead, first + block, early)
-        for k in range(max(early * (plan.first_stage == 0), now, late)):
-            terms = aligned_room + k * row_bytes if row_bytes <= TERM_BYTES else <char*>NULL
-            open_line(&a, plan, &rows, first + block + k if k < early else 0, ahead, k, terms)
-            open_line(&b, plan, &rows, first + k if k < now else 0, here, k, terms)
-            open_line(&c, plan, &rows, first - block + k if k < late else 0, behind, k, terms)
-            common = b.visible if k < now else 0
-            if plan.first_stage == 0:
-                common = min(common, a.visible) if k < early else 0
-            if plan.last_stage == 2:
-                common = min(common, c.visible) if k < late else 0
-            i = 0
-            while i + LANES <= common:
-                advance(step, 0, &a, i)
-                advance(step, 2, &c, i)  # It reads its terms before stage 1 takes their room.
-                advance(step, 1, &b, i)
-                i += LANES
-            if k < early and plan.first_stage == 0:
-                finish(step, 0, &a, i, ahead, k)
-            if k < late:
-                finish(step, 2, &c, i, behind, k)
-            if k < now:
-                finish(step, 1, &b, i, here, k)
+            settle(OPENING, shared, notes[0], first + block, early)
+        for k in range(together):
+            run_together(step, plan, &rows, first + k, block, notes, k, terms, kept)
+        for k in range(together, early if plan.first_stage == 0 else 0):
+            run_alone(step, plan, 0, &rows, first + block + k, notes[0], k, terms, kept)
+        for k in range(together, late):
+            run_alone(step, plan, 2, &rows, first - block + k, notes[2], k, terms, kept)
+        for k in range(together, now):
+            run_alone(step, plan, 1, &rows, first + k, notes[1], k, terms, kept)
         if early and plan.first_stage == 0:
-            settle(0, shared, ahead, first + block, early)
+            if kept != NULL:
+                fold_each(notes[0].top, kept_for(kept, SUMS), early, False)
+            settle(0, shared, notes[0], first + block, early)
+        for k in range(SUMS if kept != NULL else 0):
+            if takes_sum(plan, 1, k):
+                fold_each(notes[1].sums[k], kept_for(kept, k), now, True)
         if now:
-            settle(1, shared, here, first, now)
+            settle(1, shared, notes[1], first, now)
         if late:
-            settle(2, shared, behind, first - block, late)
-        ahead, here, behind = behind, ahead, here
+            settle(2, shared, notes[2], first - block, late)
+        notes[0], notes[1], notes[2] = notes[2], notes[0], notes[1]
         first += block

@@ -9,9 +9,9 @@ from fastact._kernels.rows.pipeline cimport Plan, Settle, Step, run_pipeline
 
 cdef inline void run_family(const Rows* rows, Step step, Settle settle, int first, int last, int sums) noexcept nogil:
     if softmax.is_plain(rows):
-        run_pipeline(rows, step, settle, Plan(first, last, True, sums, True))
+        run_pipeline(rows, step, settle, Plan(first, last, sums, True))
     else:
-        run_pipeline(rows, step, settle, Plan(first, last, True, sums, False))
+        run_pipeline(rows, step, settle, Plan(first, last, sums, False))
 
 
 cdef void run_softmax(const Rows* rows) noexcept nogil:
@@ -36,7 +36,7 @@ cdef void run_log_softmax_backward(const Rows* rows) noexcept nogil:
 
 cdef void run_weighted(const Rows* rows) noexcept nogil:
     run_pipeline(rows, softmax.weighted_step, softmax.weighted_settle,
-                 Plan(0, 1 + (rows.data[OUT] != NULL), True, 0b111, False))
+                 Plan(0, 1 + (rows.data[OUT] != NULL), 0b111, False))
 
 
 cdef void run_sparsemax(const Rows* rows) noexcept nogil:
@@ -45,19 +45,19 @@ cdef void run_sparsemax(const Rows* rows) noexcept nogil:
 
 cdef void run_sparsemax_backward(const Rows* rows) noexcept nogil:
     run_pipeline(rows, sparsemax.sparsemax_backward_step, sparsemax.sparsemax_backward_settle,
-                 Plan(1, 2, False, 0b11, False))
+                 Plan(1, 2, 0b11, False))
 
 
 cdef void run_hard_loss(const Rows* rows) noexcept nogil:
     if rows.data[OUT] == NULL:
-        run_pipeline(rows, losses.hard_step, losses.hard_settle, Plan(0, 1, True, 0b11, True))
+        run_pipeline(rows, losses.hard_step, losses.hard_settle, Plan(0, 1, 0b11, True))
     else:
-        run_pipeline(rows, losses.hard_step, losses.hard_settle, Plan(0, 2, True, 0b11, True))
+        run_pipeline(rows, losses.hard_step, losses.hard_settle, Plan(0, 2, 0b11, True))
 
 
 cdef void run_soft_loss(const Rows* rows) noexcept nogil:
     run_pipeline(rows, losses.soft_step, losses.soft_settle,
-                 Plan(0, 1 + (rows.data[OUT] != NULL), True, 0b11111, False))
+                 Plan(0, 1 + (rows.data[OUT] != NULL), 0b11111, False))
 
 
 cdef inline void run_norm(const Rows* rows, bint centers, bint is_backward) noexcept nogil:

@@ -31,7 +31,7 @@ cdef inline void sparsemax_step(int stage, Line* line, Py_ssize_t i, int count) 
 
 
 cdef inline Plan sparsemax_plan() noexcept nogil:
-    return Plan(0, 2, True, 0b11, False)
+    return Plan(0, 2, 0b11, False)
 
 
 cdef inline void find_threshold(const Rows* rows, Py_ssize_t row, Notes* notes, int k) noexcept nogil:
@@ -43,7 +43,7 @@ cdef inline void find_threshold(const Rows* rows, Py_ssize_t row, Notes* notes, 
         if threshold[0] != threshold[0] or notes.sums[SUPPORT][k] == support:
             return
         support, threshold[0] = notes.sums[SUPPORT][k], min(threshold[0], highest)
-        sum_again(sparsemax_step, sparsemax_plan(), rows, row, notes, k)
+        run_alone(sparsemax_step, sparsemax_plan(), 1, rows, row, notes, k, NULL, NULL)
 
 
 cdef inline void sparsemax_settle(int stage, const Rows* rows, Notes* notes, Py_ssize_t first,

@@ -164,6 +164,35 @@ PRIMITIVE Vector fold(native::Register a, native::Register b) {
 }
 PRIMITIVE Vector sum_of_lanes(In v) { return fold<true>(v.r[0], v.r[1]); }
 PRIMITIVE Vector max_of_lanes(In v) { return fold<false>(v.r[0], v.r[1]); }
+
+// The same butterfly for many vectors at once, each kept as one register. At each level, two registers share one.
+template <bool is_sum> PRIMITIVE native::Register join(native::Register a, native::Register b) {
+    return is_sum ? native::add(a, b) : native::at_least(a, b);
+}
+template <bool is_sum, int distance = 1> PRIMITIVE native::Register fold_kept(const real* kept) {
+    if constexpr (distance == WIDTH) {
+        return native::load(kept);
+    } else {
+        auto a = fold_kept<is_sum, 2 * distance>(kept), b = fold_kept<is_sum, 2 * distance>(kept + distance * WIDTH);
+        alignas(64) static constexpr real is_away[] = {
+            0, 1 & distance, 2 & distance, 3 & distance, 4 & distance, 5 & distance, 6 & distance, 7 & distance,
+            8 & distance, 9 & distance, 10 & distance, 11 & distance, 12 & distance, 13 & distance, 14 & distance,
+            15 & distance};
+        auto away = native::less(native::splat(real(0)), native::load(is_away));
+        auto moved = native::exchange<distance * sizeof(real)>(bit_cast<native::F>(native::select(away, a, b)));
+        return join<is_sum>(native::select(away, b, a), bit_cast<native::Register>(moved));
+    }
+}
+PRIMITIVE void keep_for_folding(real* kept, int index, In v, bool is_sum) {
+    native::store(kept + index * WIDTH, is_sum ? join<true>(v.r[0], v.r[1]) : join<false>(v.r[0], v.r[1]));
+}
+template <bool is_sum> static void fold_many(real* outcomes, const real* kept, int count) {
+    for (int first = 0; first < count; first += WIDTH)
+        native::store(outcomes + first, fold_kept<is_sum>(kept + first * WIDTH));
+}
+PRIMITIVE void fold_each(real* outcomes, const real* kept, int count, bool is_sum) {
+    is_sum ? fold_many<true>(outcomes, kept, count) : fold_many<false>(outcomes, kept, count);
+}
 #endif
 
 }  // namespace simd

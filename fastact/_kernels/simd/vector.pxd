@@ -54,6 +54,9 @@ cdef extern from "simd/vector.hpp" namespace "simd" nogil:
     vector max_of_lanes(vector v)
     vector lane_numbers()
     real first_lane(vector v)
+    # The sums, or maxima, of up to LANES vectors, with the bits that the two above give. Each takes LANES / 2 reals.
+    void keep_for_folding(real* kept, int index, vector v, bint is_sum)
+    void fold_each(real* outcomes, const real* kept, int count, bint is_sum)
 
     vector load(const void* address)
     vector load_first(const void* address, int count)
