@@ -168,8 +168,9 @@ cdef class CompiledCall:
     cdef Declared declared[MOST_OPERANDS]
     cdef Call defaults
     cdef int count, positional, out, where, axis, wrt
-    # A bit for each place: the parameters and choices; the defaults that need no check; the thresholds.
-    cdef unsigned settings, settled, thresholds
+    # A bit for each place: the parameters and choices; the defaults that need no check; the thresholds, and
+    # those of them whose default not every type holds.
+    cdef unsigned settings, settled, thresholds, rounded_always
     cdef bint is_elementwise, is_usable
     cdef tuple operands, names, keywords, gradients
     cdef dict places, bindings, picks
@@ -195,6 +196,8 @@ cdef class CompiledCall:
             self.defaults.values[place] = <PyObject*>operand.default
             self.settings |= (operand.role in (PARAMETER, CHOICE, WRT)) << place
             self.thresholds |= operand.is_threshold << place
+            if operand.is_threshold and not (type(operand.default) is float and is_short(operand.default)):
+                self.rounded_always |= 1 << place
             self.axis = place if operand.role == AXIS else self.axis
             self.settle(place)
         self.body, self.is_elementwise = declaration.body, isinstance(declaration.body, Formula)
@@ -249,22 +252,28 @@ cdef class CompiledCall:
         try:
             if not (self.is_usable and compiled_calls_allowed() and self.check_values(call)):
                 return NotImplemented
-            picks = self.picks_for(call) if self.wrt else None
-            if picks is False:
-                return NotImplemented
-            if self.is_elementwise:
-                result = self.run_formula(call)
-            elif self.check_shapes(call):
-                result = self.run_body(call)
-            else:
-                return NotImplemented
-            if result is NotImplemented or type(result) is not tuple:
-                return unboxed(result, call.values[self.out])
-            if type(picks) is int:
-                return unboxed((<tuple>result)[picks], call.values[self.out])
-            return tuple([unboxed((<tuple>result)[i], call.values[self.out]) for i in picks or range(len(result))])
+            if self.wrt:
+                return self.run_picking(call)
+            result = self.run(call)
+            if type(result) is tuple:
+                return tuple([unboxed(one, call.values[self.out]) for one in <tuple>result])
+            return unboxed(result, call.values[self.out])
         finally:
             release(call)
+
+    cdef inline object run(self, Call* call):
+        if self.is_elementwise:
+            return self.run_formula(call)
+        return self.run_body(call) if self.check_shapes(call) else NotImplemented
+
+    cdef object run_picking(self, Call* call):
+        picks = self.picks_for(call)
+        gradients = NotImplemented if picks is False else self.run(call)
+        if gradients is NotImplemented:
+            return gradients
+        if type(picks) is int:
+            return unboxed(gradients[picks], call.values[self.out])
+        return tuple([unboxed(gradients[i], call.values[self.out]) for i in <tuple>picks])
 
     cdef object picks_for(self, Call* call):
         """The place among the gradients of each name in `wrt`, which becomes a tuple. False if it is not valid."""
@@ -387,13 +396,13 @@ cdef class CompiledCall:
                 return None
         return self.bindings.get(name) or self.bindings.setdefault(name, Binding(KERNELS[name], self.places))
 
-    cdef bint round_operands(self, Call* call, Binding binding) except -1:
+    cdef bint round_operands(self, Call* call, Binding binding, unsigned thresholds) except -1:
         cdef int place, x = binding.sources[slots.RESULT + len(binding.kernel.results)]
         for place in range(1, self.count if call.is_mixed else 1):
             if call.present >> place & 1:
                 replace(call, place, narrowed(<cnp.ndarray>call.values[place], <cnp.dtype>call.dtype))
-        for place in range(1, self.count if self.thresholds else 1):
-            if self.thresholds >> place & 1:
+        for place in range(1, self.count if thresholds else 1):
+            if thresholds >> place & 1:
                 replace(call, place, rounded_threshold(value_at(call, place), <cnp.ndarray>call.values[x]))
                 if is_none(call, place):
                     return False
@@ -401,6 +410,7 @@ cdef class CompiledCall:
 
     cdef inline object run_formula(self, Call* call):
         cdef PyObject* operands[slots.OPERANDS]
+        cdef unsigned thresholds = self.thresholds & call.given | self.rounded_always
         cdef bint is_usual = not call.given & self.settings
         cdef Binding binding = self.usual.get(call.present) if is_usual else None
         cdef int slot
@@ -411,7 +421,7 @@ cdef class CompiledCall:
             binding = self.binding_for(call)
             if is_usual:
                 self.usual[call.present] = binding
-        if binding is None or ((call.is_mixed or self.thresholds) and not self.round_operands(call, binding)):
+        if binding is None or ((call.is_mixed or thresholds) and not self.round_operands(call, binding, thresholds)):
             return NotImplemented
         for slot in range(binding.count):
             operands[slot] = call.values[binding.sources[slot]] if binding.sources[slot] else <PyObject*>None

@@ -26,11 +26,15 @@ ctypedef fused word:
 cdef inline bint has_full_exponent(const word* floats, Py_ssize_t size) noexcept:
     """As an infinity or NaN has. Adding 1 to it carries into the sign. In eights, so that compilers vectorise it."""
     cdef word one = <word>1 << (23 if word is uint32_t else 52), sign = <word>1 << 8 * sizeof(word) - 1, found = 0
-    cdef Py_ssize_t i
-    for i in range(size & -8):
-        found |= (floats[i] & ~sign) + one
-    for i in range(size & -8, size):
-        found |= (floats[i] & ~sign) + one
+    cdef word lanes[8]
+    cdef Py_ssize_t i, lane
+    for lane in range(8):
+        lanes[lane] = (floats[size - 1 - lane] & ~sign) + one if lane < size & 7 else 0
+    for i from 0 <= i < size & -8 by 8:
+        for lane in range(8):
+            lanes[lane] |= (floats[i + lane] & ~sign) + one
+    for lane in range(8):
+        found |= lanes[lane]
     return found & sign != 0
 
 

@@ -23,8 +23,9 @@ cdef inline vector lowered(vector terms) noexcept nogil:
 
 cdef inline vector term_of(vector gap, bint is_fine) noexcept nogil:
     """exp(gap), lifted, for a gap of at most 1."""
-    # Even the longest line of terms this small adds up to nothing.
-    gap = at_least(gap, by_precision(-147.0, -1000.0))
+    # The longest line of terms this small adds up to nothing. Here the power of two is exactly 0, so that a masked
+    # entry causes no underflow later, which some CPUs are slow at.
+    gap = at_least(gap, by_precision(-149.0, -1064.0))
     cdef vector shifted = fma(gap, M_LOG2E, biased_shifter() + lift())
     cdef vector k = shifted - (biased_shifter() + lift())
     # With a fused product, one constant for ln(2) costs far less than the rounding of x - top.

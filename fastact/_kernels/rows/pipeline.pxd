@@ -253,6 +253,8 @@ cdef inline void run_together(Step step, Plan plan, const Rows* rows, Py_ssize_t
         advance(step, 1, &here, i, LANES)
         i += LANES
     if i < rows.length:
+        if rows.is_large:
+            prefetch_for(&ahead if plan.first_stage == 0 else &here, &behind, i)
         advance(step, 0, &ahead, i, rows.length & (LANES - 1))
         advance(step, 2, &behind, i, rows.length & (LANES - 1))
         advance(step, 1, &here, i, rows.length & (LANES - 1))
