@@ -11,6 +11,8 @@ from typing import Any, NamedTuple
 import ml_dtypes  # noqa: F401  (names bfloat16 to NumPy)
 import numpy as np
 
+from benchmarks.published import PUBLISHED
+
 Run = Callable[[], Any]
 
 PIECEWISE_LINEAR = (
@@ -149,7 +151,14 @@ def _single_threaded(names: tuple[str, ...]) -> Iterator[Cell]:
 
 def all_cells(names: tuple[str, ...], everyday: Iterable[str]) -> list[Cell]:
     small = [Cell("everyday", name, "", "", (200,), threads="all") for name in everyday]
-    return small + [cell._replace(threads=threads) for threads in ("one", "all") for cell in _single_threaded(names)]
+    sizes, parts = (SMALL, MEDIUM, LARGE), ("value", "backward")
+    own = [
+        Cell("formulas", name, part, dtype, (size,), threads="all")
+        for name, part, dtype, size in product(PUBLISHED, parts, FLOATS, sizes)
+    ]
+    return (
+        small + own + [cell._replace(threads=threads) for threads in ("one", "all") for cell in _single_threaded(names)]
+    )
 
 
 def is_quick(cell: Cell) -> bool:
@@ -159,6 +168,8 @@ def is_quick(cell: Cell) -> bool:
         return common and cell.dtype != "bfloat16" and (cell.size < HUGE or cell.part == "value")
     if cell.group in ("everyday", "batches"):
         return True
+    if cell.group == "formulas":
+        return cell.function == "snake" and cell.dtype == "float32"
     if cell.group == "rows":
         return cell.dtype == "float32" and cell.shape[-1] == 768 and cell.variant == "in cache"
     if cell.group == "outliers":
@@ -223,4 +234,6 @@ def inputs_of(cell: Cell) -> dict[str, Any]:
         inputs["slope"] = _probabilities((shape[1],) if variant.endswith("column") else (shape[0], 1), dtype)
     if cell.part in ("backward", "from y"):
         inputs["dy"] = _normal(shape, dtype, 1, 1)
+        if variant == "attention -inf":  # Peers would count the gradient of an impossible entry.
+            inputs["dy"] = np.tril(inputs["dy"])
     return inputs

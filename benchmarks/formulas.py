@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,9 @@ Formulas = dict[str, list[Callable[..., Any]]]
 
 def sigmoid(x: Any) -> Any:
     return 1 / (1 + exp(-x))
+
+
+NUMPY = SimpleNamespace(**vars(np), erf=special.erf, sigmoid=sigmoid)
 
 
 def cross_entropy(logits: Any, targets: Any) -> tuple[Any, Any]:

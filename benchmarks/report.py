@@ -92,7 +92,12 @@ def show(rows: list[Row]) -> None:
     _table("Elementwise", core, lambda cell: "16,384 and up" if cell.size >= MEDIUM else "64 elements", ratio)
     _table("Type, size, threads", core, lambda cell: f"{cell.dtype}, {cell.size:,}, {cell.threads}", ratio)
     _table("Use", [row for row in rows if row.cell.group == "usage"], _usage, ratio)
-    _table("Family", [row for row in curved if row.cell.group not in ("core", "usage", "rows")], _usage, ratio)
+    _table(
+        "Family", [row for row in curved if row.cell.group not in ("core", "usage", "rows", "formulas")], _usage, ratio
+    )
+    own = [row for row in rows if row.cell.group == "formulas"]
+    _table("Own formulas", own, lambda cell: f"{cell.size:,}", ratio)
+    _table("Own formulas, 16,384 and up", [row for row in own if row.cell.size >= MEDIUM], lambda c: c.function, ratio)
     on_rows = [row for row in rows if row.cell.group == "rows"]
     _table("Rows", on_rows, _usage, ratio)
     _table("Rows, by size", on_rows, lambda cell: f"{_row_family(cell)}, {cell.variant}", ratio)

@@ -19,7 +19,7 @@ from benchmarks import everyday, report
 from benchmarks.cells import LARGE, MEDIUM, Cell, all_cells, is_quick
 from benchmarks.contestant import Contestant
 
-PEERS = ("numpy", "torch", "jax", "onnxruntime")
+PEERS = ("numpy", "torch", "jax", "onnxruntime", "numexpr")
 # Peers, and the settings that hold them. ONNX Runtime has no such setting.
 HOLDS: dict[str | None, tuple[tuple[str, ...], dict[str, str]]] = {
     None: (PEERS, {}),

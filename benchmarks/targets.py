@@ -8,11 +8,14 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 import fastact as fa
+from benchmarks.formulas import NUMPY
+from benchmarks.published import lstm_backward, lstm_cell
 from benchmarks.timing import best_seconds
 
 Run = Callable[[], Any]
@@ -83,6 +86,28 @@ def fused_dense() -> None:
     report("`dense` over `gelu(x @ w + b)`, five shapes", f"{min(ratios):.2f}x to {max(ratios):.2f}x")
 
 
+def own_formulas() -> None:
+    own, ratios = fa.define(lambda x: x * fa.sigmoid(x)), []
+    for x in (normal(size).astype(dtype) for size in (16_384, 1_048_576) for dtype in ("float32", "float64")):
+        ratios.append(np.divide(*best_of_turns(partial(own, x), partial(fa.silu, x))))
+    report("`define(lambda x: x * fa.sigmoid(x))` over `fa.silu`", f"{min(ratios):.2f}x to {max(ratios):.2f}x")
+    code = "import time, numpy as np, fastact as fa; x = np.ones(64); start = time.perf_counter(); "
+    code += "fa.define(lambda x, a=1.0: x + np.sin(a * x) ** 2 / a)(x); print(time.perf_counter() - start)"
+    report("Defining Snake, and its first call", f"{min(float(python(code)) for _ in range(5)) * 1e3:.1f} ms")
+    cell = fa.fuse(partial(lstm_cell, fa))
+    for batch in (1, 128):
+        inputs = dict(zip("ifgoc", [*np.split(normal(batch, 1024), 4, axis=1), normal(batch, 256)], strict=True))
+        arrays, dy = list(inputs.values()), (normal(batch, 256), normal(batch, 256))
+        times = best_of_turns(
+            partial(lstm_cell, NUMPY, *arrays),
+            partial(cell, *arrays),
+            partial(lstm_backward, NUMPY, *dy, *arrays),
+            partial(cell.backward, dy, **inputs),
+        )
+        figures = f"{times[0] / times[1]:.1f}x, {times[2] / times[3]:.1f}x"
+        report(f"NumPy over a fused LSTM cell of 256 units, batch {batch}: forward, backward", figures)
+
+
 def masks() -> None:
     x, causal = normal(2, 12, 256, 256), np.tri(256, dtype=bool)
     filled = [np.where(causal, x, fill) for fill in (-np.inf, -1e10)]
@@ -115,7 +140,7 @@ def main() -> None:
     report("`import fastact`, after NumPy", f"{min(float(python(code)) for _ in range(9)) * 1e3:.0f} ms")
     thread_scaling()
     fa.set_num_threads(None)
-    for measure in (small_calls, masks, scale, fused_dense):
+    for measure in (small_calls, masks, scale, fused_dense, own_formulas):
         measure()
     matmul_loop("alone")
     use_torch = "import torch; torch.ones(10**6).exp(); "

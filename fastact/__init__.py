@@ -4,6 +4,7 @@ from fastact import _stored, activations, preprocessing, rbf  # noqa: F401  (_st
 from fastact._backends.selection import available_backends, get_backend, get_num_threads, set_backend, set_num_threads
 from fastact.activations import *  # noqa: F403
 from fastact.diagnosis import Diagnosis, diagnose
+from fastact.fused import Fused, fuse
 from fastact.gated import geglu, glu, swiglu
 from fastact.layers import dense
 from fastact.losses import sigmoid_cross_entropy, softmax_cross_entropy
@@ -14,9 +15,11 @@ from fastact.rowwise import log_softmax, logsumexp, softmax, sparsemax
 __version__ = "0.1.0"
 __all__ = [
     "Diagnosis",
+    "Fused",
     "available_backends",
     "dense",
     "diagnose",
+    "fuse",
     "geglu",
     "get_backend",
     "get_num_threads",

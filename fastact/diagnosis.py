@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import textwrap
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -139,12 +140,12 @@ def _other_dead_axis(is_alive: Array, units: int) -> tuple[int, float] | None:
 
 
 def _check_labels(values: dict[str, Any], axes: tuple[Any, ...]) -> None:
-    check_bound_labels(get(values["activation"])._bound, "z", axes)
+    check_bound_labels(get(values["activation"])._defaults, "z", axes)
 
 
 @function("diagnose", z=leader(in_working_type=True), axis=ONE_AXIS, needs_labels=True, check_labels=_check_labels)
 @np.errstate(over="ignore", invalid="ignore")
-def diagnose(context: Context, activation: str | Activation, z: Values, axis: Any = -1) -> Diagnosis:
+def diagnose(context: Context, activation: str | Callable[..., Any], z: Values, axis: Any = -1) -> Diagnosis:
     """Finds dead and saturated units, vanishing gradients and exploding values in the pre-activations z.
 
     `axis` is that of the units: the last by default, and 1 for the channels of NCHW data.

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from functools import cache
 from typing import Any
 
 from fastact._backends.selection import backend
+from fastact._expressions.graph import node, variable
+from fastact._expressions.planning import Program
 from fastact._frontend.dtypes import Array, Context
 from fastact._frontend.function import function, with_backward
 from fastact._frontend.gradients import Wrt
@@ -47,18 +50,23 @@ def _swiglu(context: Context, gate: Values, value: Values, *, out: Array | None 
     """silu(gate) * value (Shazeer, 2020)."""
 
 
-def _backward_kernel(forward: str, wrt: tuple[str, ...]) -> str:
-    return f"{forward}_backward" if len(wrt) == 2 else f"{forward}_by_{wrt[0]}"
+@cache
+def _backward_kernel(activation: str, wrt: tuple[str, ...]) -> str | Program:
+    if len(wrt) == 2:
+        return activation.replace("silu", "swiglu").replace("gelu", "geglu") + "_backward"
+    gate, value, dy = map(variable, names := ("gate", "value", "dy"))
+    slope = node("multiply", node(f"{activation}_slope", gate), value) if wrt == ("gate",) else node(activation, gate)
+    return Program([node("chained", slope, dy)], names)
 
 
-@function("swiglu.backward", kernel=lambda values: _backward_kernel("swiglu", values["wrt"]), **_BACKWARD)
+@function("swiglu.backward", kernel=lambda values: _backward_kernel("silu", values["wrt"]), **_BACKWARD)
 def _swiglu_backward(context: Context, dy: Values, *, gate: Values, value: Values, wrt: Wrt = None) -> Any:
     """The gradients with respect to gate and value."""
 
 
-def _geglu_kernel(values: dict[str, Any]) -> str:
-    forward = gelu_formula(values["approximate"]).replace("gelu", "geglu")
-    return _backward_kernel(forward, values["wrt"]) if "wrt" in values else forward
+def _geglu_kernel(values: dict[str, Any]) -> str | Program:
+    activation = gelu_formula(values["approximate"])
+    return _backward_kernel(activation, values["wrt"]) if "wrt" in values else activation.replace("gelu", "geglu")
 
 
 @function("geglu", kernel=_geglu_kernel, approximate=APPROXIMATE.operand, **_GATED)

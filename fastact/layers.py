@@ -48,7 +48,7 @@ def _activation(activation: Any, x: Array, weights: Array) -> Any:
 
 def _check_labels(values: dict[str, Any], axes: tuple[Any, ...]) -> None:
     if isinstance(values["activation"], Activation):
-        check_bound_labels(values["activation"]._bound, "the layer's output", axes)
+        check_bound_labels(values["activation"]._defaults, "the layer's output", axes)
 
 
 def _product(a: Array, b: Array, out: Array | None = None) -> Array:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from fastact.activations import Activation, get
 from fastact.diagnosis import Diagnosis, histogram_of
 
 
-def plot(*items: str | Activation | Diagnosis, ax: Any = None, xlim: tuple[float, float] | None = None) -> Any:
+def plot(*items: str | Callable[..., Any] | Diagnosis, ax: Any = None, xlim: tuple[float, float] | None = None) -> Any:
     """Draws activations (solid) with their derivatives (dashed), or one diagnosis. Returns the matplotlib Axes.
 
     A diagnosis is drawn as the histogram of its pre-activations, under the derivative.
@@ -39,7 +40,9 @@ def plot(*items: str | Activation | Diagnosis, ax: Any = None, xlim: tuple[float
 
 def _label(activation: Activation) -> str:
     bound = ", ".join(f"{name}={activation.parameters[name]!r}" for name in activation._bound)
-    return f"{activation.name}({bound})" if bound else activation.name
+    label = f"{activation.name}({bound})" if bound else activation.name
+    # matplotlib would hide a label that starts with _, and read $ as mathematics.
+    return " " * label.startswith("_") + label.replace("$", r"\$")
 
 
 def _draw_activations(ax: Any, activations: list[Activation], xlim: tuple[float, float] | None) -> None:

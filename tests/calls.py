@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 import fastact as fa
+from examples.learnable_snake import snake
 from fastact import preprocessing as pp
 
 #: Every axis has one length, so that pairing by position fails on values rather than on shapes.
@@ -108,6 +109,11 @@ def other_calls():
         "logsumexp.backward", partial(fa.logsumexp.backward, axis=1), {"x": "ij", "dy": "i", "where": "j"}, ("ij",)
     )
     yield from row_calls()
+    yield Call("snake", snake, {"x": "ij", "a": "j"}, ("ij",))
+    yield Call("second derivative", partial(fa.swish.derivative, order=2), {"x": "ij", "beta": "j"}, ("ij",))
+    learning = lambda **operands: snake.backward(**operands, wrt=("x", "a"))  # noqa: E731
+    yield Call("learning snake", learning, {"x": "ij", "dy": "ij", "a": "j"}, ("ij", "j"))
+    yield Call("fused", fa.fuse(lambda p, q: (p * q, p - q)), {"p": "ij", "q": "j"}, ("ij", "ij"))
     layer = {"x": "ij", "weights": "jk", "bias": "k"}
     yield Call("dense", partial(fa.dense, activation="tanh"), layer, ("ik",))
     yield Call("dense.backward", partial(fa.dense.backward, activation="tanh"), layer | {"dy": "ik"}, ("ij", "jk", "k"))

@@ -162,7 +162,7 @@ def test_a_thin_sweep_passes(subject):
 
 def test_the_sweeps_erfc_matches_mpmath():
     x, table = exact_table(fa.gelu, "float32")
-    with mock.patch.object(formulas, "erfc", scipy.special.erfc), np.errstate(all="ignore"):
+    with mock.patch.object(formulas, "ERFC", scipy.special.erfc), np.errstate(all="ignore"):
         np.testing.assert_allclose(sweep.reference(fa.gelu, x), table["value"][0], rtol=1e-12, atol=1e-300)
 
 

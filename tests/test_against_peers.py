@@ -1,10 +1,13 @@
 """Values and gradients agree with PyTorch's autograd and with JAX. These need the `bench` extra."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
 import fastact as fa
-from tests.support import normal
+from tests.random_formulas import NUMPY, SHARED, random_formula
+from tests.support import normal, rearranged
 
 torch = pytest.importorskip("torch")
 jax = pytest.importorskip("jax")
@@ -145,3 +148,30 @@ def test_sigmoid_cross_entropy(reduction, backend, rng):
     assert_all_close(
         (ours, gradient), autograd(lambda x: loss(x, torch.tensor(targets), **as_tensors(options)), dy, logits)
     )
+
+
+JAX = SimpleNamespace(
+    **{name: getattr(jax.numpy, name) for name in SHARED},
+    **{name: getattr(jax.scipy.special, name) for name in ("erf", "erfc", "expit")},
+    **{name: getattr(jax.nn, name) for name in ("silu", "mish", "elu", "softplus")},
+    gelu_tanh=jax.nn.gelu,
+)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_derivatives_of_random_formulas(seed, rng):
+    formula, x, a, dy = (
+        random_formula(seed),
+        normal(rng, (6, 9), deviation=1),
+        rng.uniform(0.5, 2, 9),
+        normal(rng, (6, 9)),
+    )
+    slope = jax.grad(lambda x: formula(JAX, x, a, 0.7).sum())
+    by_parameters = jax.grad(lambda a, b: (formula(JAX, x, a, b) * dy).sum(), (0, 1))
+    theirs = jax.jit(lambda: (slope(x), jax.grad(lambda x: slope(x).sum())(x), *by_parameters(a, 0.7)))()
+    defined = fa.define(lambda x, a, b=0.7: formula(NUMPY, x, a, b))
+    for backend in fa.available_backends():
+        fa.set_backend(backend)
+        held = rearranged(rng, x)
+        slopes = [defined.derivative(held, a, order=order) for order in (1, 2)]
+        assert_all_close([*slopes, *defined.backward(rearranged(rng, dy), x=held, a=a, wrt=("a", "b"))], theirs)

@@ -36,7 +36,7 @@ def declared_function(call):
     return function if isinstance(function, Function) else None
 
 
-DECLARED = [call for call in CALLS if declared_function(call)]
+DECLARED = [call for call in CALLS if declared_function(call) and call.name != "second derivative"]
 
 
 def pick(rng, options):

@@ -2,6 +2,7 @@
 
 import doctest
 import re
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,9 @@ from matplotlib import image, pyplot
 
 import fastact as fa
 from benchmarks import everyday, training
-from examples import deep_stack, digits_mlp, gpt2, rbf_curve, sklearn_mlp
+from benchmarks.published import PUBLISHED
+from examples import deep_stack, digits_mlp, gpt2, learnable_snake, lstm, physics_informed, rbf_curve, sklearn_mlp
+from tests.random_formulas import NUMPY
 from tests.support import run_python
 from tools import write_docs
 
@@ -25,6 +28,18 @@ def test_the_mlp_learns_digits():
 def test_the_rbf_network_fits_its_curve():
     before, after = rbf_curve.fit()
     assert after < min(0.03, before / 3)
+
+
+def test_snake_units_gain_from_learning_their_frequencies():
+    assert learnable_snake.fit() < min(0.01, learnable_snake.fit(learns_frequencies=False) / 2)
+
+
+def test_the_lstm_remembers():
+    assert lstm.train() > 0.95
+
+
+def test_the_physics_informed_network_solves_its_equation():
+    assert physics_informed.solve() < 0.01
 
 
 def test_the_deep_stack_shows_both_failures(tmp_path):
@@ -97,3 +112,9 @@ def test_the_training_benchmark_times_the_same_step_on_both_sides(activation):
     assert loss == pytest.approx(expected, rel=1e-5)
     for mine, other in zip(sum(ours, ()), sum(theirs, ()), strict=True):
         np.testing.assert_allclose(mine, other, atol=1e-6)
+
+
+@pytest.mark.parametrize("name", PUBLISHED)
+def test_each_published_formula_has_its_slope_right(name):
+    x, (value, slope) = np.linspace(-3.1, 3, 20), PUBLISHED[name]
+    np.testing.assert_allclose(fa.define(partial(value, NUMPY)).derivative(x), slope(NUMPY, x), atol=1e-9)

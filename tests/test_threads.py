@@ -35,6 +35,8 @@ CALLS = [
     fa.logsumexp,
     lambda x: fa.softmax(x, causal=True, bias=x[0]),
     lambda x: fa.sparsemax(x, 0),
+    lambda x: fa.mish.derivative(x, order=3),
+    lambda x: np.vstack(fa.swish.backward(x[::-1], x=x, beta=x[0], wrt=("x", "beta"))),
     lambda x: np.vstack(fa.layer_norm.backward(x[::-1], x=x, weight=x[0], bias=x[1])),
     lambda x: np.append(*fa.softmax_cross_entropy.value_and_grad(x, x.argmin(1))),
     lambda x: np.append(*fa.sigmoid_cross_entropy.value_and_grad(x[:, :77], x[:, 1:78] > 0)),

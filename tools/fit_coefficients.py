@@ -74,6 +74,34 @@ FITS = (
         0, (1.3334, 1.3334), (6, 14),
     ),
     Fit(
+        "atanh_tail",
+        "(2 atanh(s/2) - s - s**3/12) / s**5 for v = s**2 <= 0.118",
+        lambda z: (doubled_atanh(z) - 1 - z / 12) / z**2,
+        lambda z: z**2,
+        0, (0.118, 0.118), (2, 7),
+    ),
+    Fit(
+        "sine_remainder",
+        "(sin(r) - r) / r**3 for v = r**2, up to a little over (pi/2)**2",
+        lambda z: (mp.sinc(mp.sqrt(z)) - 1) / z,
+        lambda z: z / mp.sinc(mp.sqrt(z)),
+        0, (2.5, 2.5), (3, 7),
+    ),
+    Fit(
+        "arctan_remainder",
+        "(arctan(t) - t) / t**3 for v = t**2 <= 1/4",
+        lambda z: (mp.atan(mp.sqrt(z)) / mp.sqrt(z) - 1) / z,
+        lambda z: z,
+        0, (0.25, 0.25), (4, 11),
+    ),
+    Fit(
+        "erf_remainder",
+        "erf(x) / x - 1 for v = x**2 <= 1",
+        lambda z: mp.erf(mp.sqrt(z)) / mp.sqrt(z) - 1,
+        lambda z: mpf(1),
+        0, (1, 1), (6, 11),
+    ),
+    Fit(
         "shrink_remainder",
         "(x**3 / (x - tanh(x)) - 3) / x**2 for v = x**2 <= 1",
         lambda z: (z**1.5 / (mp.sqrt(z) - mp.tanh(mp.sqrt(z))) - 3) / z,
@@ -192,6 +220,10 @@ def constant_sources() -> list[str]:
         highs = [rounded(+value, bits) for bits in lengths]
         sources.append(constant_source(f"{name}_high", highs))
         sources.append(constant_source(f"{name}_low", [value - high for high in highs]))
+    rests = [+mp.pi] * 2
+    for name in ("pi_high", "pi_middle", "pi_low"):
+        sources.append(constant_source(name, rests))
+        rests = [rest - rounded(rest, bits) for rest, bits in zip(rests, PRECISIONS, strict=True)]
     return sources
 
 

@@ -51,7 +51,12 @@ OTHER_PARAMETERS = {
     ]
     for value in values
 }
-EVERY_SUBJECT = SUBJECTS | OTHER_PARAMETERS
+#: What users' formulas are made of. Their derivatives are formulas too, so only their values are swept.
+ELEMENTARY = {
+    function.__name__: fastact.define(function)
+    for function in (np.log, np.log1p, np.expm1, np.sin, np.cos, np.arctan, scipy.special.erf, scipy.special.erfc)
+} | {"x**1.7": fastact.define(lambda x: x ** float(np.float32(1.7))), "x**-33": fastact.define(lambda x: x**-33)}
+EVERY_SUBJECT = SUBJECTS | ELEMENTARY | OTHER_PARAMETERS
 
 
 class Finding(NamedTuple):
@@ -74,6 +79,8 @@ def bound_of(part: str) -> int:
 
 
 def parts_of(subject: str, is_strided: bool) -> list[str]:
+    if subject in ELEMENTARY:
+        return ["value"]
     try:
         EVERY_SUBJECT[subject].backward(1.0, y=0.5)
     except (TypeError, ValueError):
@@ -129,7 +136,7 @@ def errors_of(subject: str, part: str, x: Any, result: Any, exact: Any) -> Any:
 
 
 @np.errstate(all="ignore")
-@mock.patch.multiple(formulas, erfc=scipy.special.erfc, exp=quick_exp)
+@mock.patch.multiple(formulas, ERF=scipy.special.erf, ERFC=scipy.special.erfc, exp=quick_exp)
 def check_piece(subject: str, part: str, stride: int, thinning: dict[str, int], piece: int) -> dict[str, Finding]:
     """What each backend does on one piece of the inputs. A backend takes one batch in `thinning` of them."""
     fastact.set_num_threads(1)
@@ -171,8 +178,8 @@ def main() -> int:
     results = saved["results"] if saved.get("stamp") == stamp else {}
     jobs = [
         (subject, part)
-        for subject, activation in (EVERY_SUBJECT if is_strided else SUBJECTS).items()
-        if not options.names or activation.name in options.names
+        for subject, activation in (EVERY_SUBJECT if is_strided else SUBJECTS | ELEMENTARY).items()
+        if not options.names or {subject, activation.name} & set(options.names)
         for part in parts_of(subject, is_strided)
     ]
     failures = 0

@@ -61,7 +61,7 @@ def gallery() -> None:
 
 
 @np.errstate(all="ignore")
-@mock.patch.object(formulas, "erfc", scipy.special.erfc)
+@mock.patch.object(formulas, "ERFC", scipy.special.erfc)
 def sampled_errors(name: str) -> list[str]:
     """The worst error of fastact and of each peer, on one float32 in 1,021, where the true value is normal."""
     from benchmarks.cells import Cell

@@ -13,7 +13,7 @@ VERSION = np.__version__
 
 
 def spellings(cell: Cell, inputs: dict[str, Any]) -> Iterator[Run]:
-    if cell.group not in ("core", "16-bit", "usage", "softmax", "rows", "gated"):
+    if cell.group not in ("core", "16-bit", "usage", "softmax", "rows", "gated", "formulas"):
         return
     arrays = 1 + ("dy" in inputs) + (cell.function != "logsumexp") + (cell.function == "sigmoid_cross_entropy")
     if cell.group == "gated":

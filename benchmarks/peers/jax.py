@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from types import SimpleNamespace
 from typing import Any
 
 import jax
@@ -11,11 +12,13 @@ import jax.numpy as jnp
 from jax import nn
 
 from benchmarks.cells import Cell, Run
+from benchmarks.published import PUBLISHED
 
 VERSION = jax.__version__
 jax.config.update("jax_enable_x64", True)
 jax.config.update("jax_cpu_enable_async_dispatch", False)
 
+LIBRARY = SimpleNamespace(**vars(jnp), erf=jax.scipy.special.erf)
 VALUES: dict[str, Callable[..., Any]] = {
     "identity": lambda x: x * 1,
     "heaviside": lambda x: (x >= 0).astype(x.dtype),
@@ -46,6 +49,9 @@ def value_of(name: str) -> Callable[..., Any]:
 
 
 def _function(cell: Cell) -> Callable[..., Any]:
+    if cell.group == "formulas":
+        value, slope = (partial(formula, LIBRARY) for formula in PUBLISHED[cell.function])
+        return value if cell.part == "value" else lambda x, dy: dy * slope(x)
     f = partial(value_of(cell.function), axis=cell.axis) if cell.is_softmax else value_of(cell.function)
     if cell.part == "from y":
         return {

@@ -17,6 +17,7 @@ from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 from benchmarks import formulas
 from benchmarks.cells import Cell, Run
+from benchmarks.published import PUBLISHED
 
 VERSION = f"{np.__version__}, SciPy {scipy.__version__}, scikit-learn {sklearn.__version__}"
 np.seterr(all="ignore")
@@ -93,6 +94,11 @@ def _on_rows(cell: Cell, x: Any) -> Functions:
     return [partial(_norm, name) if cell.part == "value" else partial(_norm_backward, name, *_scores(name, x))]
 
 
+def _published(cell: Cell) -> Functions:
+    value, slope = (partial(formula, formulas.NUMPY) for formula in PUBLISHED[cell.function])
+    return [value if cell.part == "value" else lambda x, dy: dy * slope(x)]
+
+
 def _gated(name: str, part: str) -> Functions:
     gate = {"glu": "sigmoid", "swiglu": "silu", "geglu": "gelu"}[name]
     f, slope = formulas.VALUES[gate][0], formulas.SLOPES[gate][0]
@@ -158,6 +164,7 @@ def spellings(cell: Cell, inputs: dict[str, Any]) -> Iterator[Run]:
         functions = {
             "softmax": lambda: _softmax(cell.function, cell.part, cell.axis),
             "rows": lambda: _on_rows(cell, x),
+            "formulas": lambda: _published(cell),
             "gated": lambda: _gated(cell.function, cell.part),
             "dense": lambda: [lambda x, w, b: formulas.VALUES["gelu"][0](x @ w + b)],
             "radial": lambda: _radial(cell.function),

@@ -96,6 +96,8 @@ class Traced(NDArrayOperatorsMixin):
 
 def _functions(cell: Cell) -> list[Callable[..., Any]]:
     name, forward = cell.function, cell.part == "value"
+    if cell.group == "formulas":
+        return []
     if cell.is_softmax and forward:
         if name == "logsumexp":
             return [lambda x: x.op("ReduceLogSumExp", np.array([cell.axis]), keepdims=0)]

@@ -11,6 +11,8 @@ import pandas as pd
 
 import fastact
 from benchmarks.cells import Cell, Run
+from benchmarks.formulas import NUMPY
+from benchmarks.published import PUBLISHED
 
 VERSION = f"{fastact.__version__} ({fastact.get_backend()})"
 
@@ -26,6 +28,10 @@ def _on_rows(cell: Cell, x: Any, dy: Any = None, mask: Any = None, **others: Any
 
 def spellings(cell: Cell, inputs: dict[str, Any]) -> Iterator[Run]:
     x, dy = cell.view(inputs["x"]), inputs.get("dy")
+    if cell.group == "formulas":
+        own = fastact.define(partial(PUBLISHED[cell.function][0], NUMPY))
+        yield partial(own, x) if dy is None else lambda: own.backward(dy, x=x)
+        return
     if cell.group == "outliers":
         yield partial(fastact.preprocessing.outliers, x, method=cell.function)
         return

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
 import torch
 from torch.nn import functional
 
-from benchmarks.cells import Cell, Run
+from benchmarks.cells import SMALL, Cell, Run
 from benchmarks.formulas import FLOOR, GAIN
+from benchmarks.published import PUBLISHED
 
 VERSION = torch.__version__
 aten, nn = torch.ops.aten, torch._C._nn
@@ -156,10 +157,27 @@ def _on_rows(cell: Cell, x: Any, *others: Any) -> Iterator[Run]:
         yield partial(torch.autograd.grad, torch.rms_norm(x, shape, leaves[1], 1e-6), leaves, others[1], True)
 
 
+class _Library:
+    exp, log1p, sin, cos, tanh, sqrt = torch.exp, torch.log1p, torch.sin, torch.cos, torch.tanh, torch.sqrt
+    erf, arctan, maximum = torch.erf, torch.arctan, torch.clamp_min
+
+
+@lru_cache(maxsize=1)
+def _compiled(name: str, part: str, dtype: str) -> Callable[..., Any]:
+    value, slope = PUBLISHED[name]
+    torch.compiler.reset()
+    return torch.compile(
+        (lambda x: value(_Library, x)) if part == "value" else lambda x, dy: dy * slope(_Library, x), dynamic=False
+    )
+
+
 def spellings(cell: Cell, inputs: dict[str, Any]) -> Iterator[Run]:
     if cell.group not in ("radial", "scaling", "outliers"):
         x, *others = map(tensor, inputs.values())
-        if cell.group == "rows" and not cell.is_softmax:
+        if cell.group == "formulas":
+            if cell.size > SMALL:  # There, its guards alone take longer than NumPy.
+                yield partial(_compiled(cell.function, cell.part, cell.dtype), x, *others)
+        elif cell.group == "rows" and not cell.is_softmax:
             yield from _on_rows(cell, x, *others)
         else:
             yield partial(_function(cell, cell.view(x)), cell.view(x), *others)

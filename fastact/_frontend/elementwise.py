@@ -10,11 +10,11 @@ import numpy as np
 from fastact._backends.selection import backend
 from fastact._frontend.checks import pieces
 from fastact._frontend.dtypes import FLOAT64, Array, Context, DType, is_extreme, is_float
-from fastact._frontend.gradients import sum_to_shape
+from fastact._frontend.gradients import elementwise_gradients
 from fastact._frontend.operands import Declaration, Formula, Role
 
 
-def kernel_for(declaration: Declaration, values: dict[str, Any]) -> str:
+def kernel_for(declaration: Declaration, values: dict[str, Any]) -> Any:
     assert isinstance(declaration.body, Formula)
     kernel = declaration.body.kernel
     return kernel if isinstance(kernel, str) else kernel(values)
@@ -34,7 +34,7 @@ def _rounded(threshold: Any, x: Array) -> Any:
 
 
 @np.errstate(all="ignore")
-def _in_both_precisions(kernel: str, values: dict[str, Any], dtype: DType, extreme: Array) -> Any:
+def _in_both_precisions(kernel: Any, values: dict[str, Any], dtype: DType, extreme: Array) -> Any:
     """Only the elements whose own parameters are extreme are computed in float64."""
     out, where = values.get("out"), values.get("where")
     bare, dtype = values | {"out": None, "where": None}, dtype if out is None else out.dtype
@@ -57,12 +57,12 @@ def run_formula(declaration: Declaration, values: dict[str, Any], context: Conte
             values[operand.name] = _rounded(value, values[given[0].name])
         elif operand.role is Role.PARAMETER and not context.is_double and not isinstance(value, float):
             extremes += [is_extreme(value)] if any(is_extreme(piece).any() for piece in pieces(value)) else []
+    if declaration.gradients:
+        wanted = declaration.wanted(values)
+        computed = [name for name in declaration.gradients if name in wanted]
+        arrays = {operand.name: values[operand.name] for operand in given}
+        gradients = elementwise_gradients(kernel, arrays, computed, context.dtype, context.is_double or bool(extremes))
+        return tuple(gradients[name] for name in wanted)
     if extremes:
         return _in_both_precisions(kernel, values, context.dtype, reduce(np.logical_or, extremes))
-    result = backend.elementwise(kernel, values, context.dtype, context.is_double)
-    if not declaration.gradients:
-        return result
-    wanted = declaration.wanted(values)
-    computed = [name for name in declaration.gradients if name in wanted]
-    gradients = dict(zip(computed, result if type(result) is tuple else (result,), strict=True))
-    return tuple(sum_to_shape(gradients[name], values[name].shape) for name in wanted)
+    return backend.elementwise(kernel, values, context.dtype, context.is_double)

@@ -114,6 +114,11 @@ class Operand(NamedTuple):
     by_name: bool = False
 
 
+def numbered(name: str, count: int) -> list[str]:
+    """The operands that the items of a tuple become."""
+    return [name, *(f"{name}[{place}]" for place in range(1, count))]
+
+
 def leader(axes: str = "...", **facts: Any) -> Operand:
     return Operand(Role.DATA, Axes.parse(axes), leads=True, **facts)
 
@@ -139,8 +144,9 @@ USUAL = {"where": Role.MASK, "out": Role.OUT, "axis": Role.AXIS, "dtype": Role.D
 class Formula(NamedTuple):
     """The body of an elementwise function. All operands broadcast together, and the kernel takes them by name."""
 
-    kernel: str | Callable[[dict[str, Any]], str]
-    """Its name, or a function that picks it from the checked operands, and raises if they contradict each other."""
+    kernel: str | Callable[[dict[str, Any]], Any]
+    """Its name, or a function that picks a name or a Program from the checked operands, and raises if they contradict
+    each other."""
 
 
 class Declaration(NamedTuple):
@@ -175,4 +181,4 @@ class Declaration(NamedTuple):
     def arrays(self) -> list[Operand]:
         """The operands that may be arrays. The first that is given, which is never dy, is the model for the result."""
         arrays = [operand for operand in self.operands if operand.role <= Role.OUT]
-        return sorted(arrays, key=lambda operand: (operand.role, operand.name == "dy"))
+        return sorted(arrays, key=lambda operand: (operand.role, operand.name.partition("[")[0] == "dy"))

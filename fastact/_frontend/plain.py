@@ -34,6 +34,10 @@ def check_value(operand: Operand, value: Any) -> Any:
     return value
 
 
+def outs_of(declaration: Declaration, values: dict[str, Any]) -> list[str]:
+    return [one.name for one in declaration.operands if one.role is Role.OUT and values[one.name] is not None]
+
+
 def check_call(declaration: Declaration, given: dict[str, Any]) -> tuple[dict[str, Any], Context, Pairing]:
     values, dtypes, is_double = {}, [], False
     for operand in declaration.operands:
@@ -53,7 +57,7 @@ def check_call(declaration: Declaration, given: dict[str, Any]) -> tuple[dict[st
         raise TypeError("where= needs out=, which supplies the values where it is false")
     if out is not None and "wrt" in values and declaration.gradients[0] not in values["wrt"]:
         raise ValueError(f"out is for the gradient of {declaration.gradients[0]}, which wrt leaves out")
-    is_double |= dtype.itemsize == 8 or (out is not None and out.itemsize == 8)
+    is_double |= dtype.itemsize == 8 or any(values[name].itemsize == 8 for name in outs_of(declaration, values))
     return values, Context(dtype, is_double), pair_axes(declaration, values)
 
 
@@ -75,21 +79,23 @@ def _run_body(declaration: Declaration, values: dict[str, Any], context: Context
 
 
 def run_checked(declaration: Declaration, values: dict[str, Any], context: Context, pairing: Pairing) -> Any:
-    out = values.get("out")
-    if out is not None and not out.dtype.isnative:
+    outs = {name: values[name] for name in outs_of(declaration, values)}
+    swapped = {name: out for name, out in outs.items() if not out.dtype.isnative}
+    for name, out in swapped.items():
         # Swapping in place twice costs no copy, and keeps what `where` leaves alone.
-        values["out"] = out.byteswap(inplace=True).view(out.dtype.newbyteorder())
+        values[name] = out.byteswap(inplace=True).view(out.dtype.newbyteorder())
     try:
         if declaration.is_elementwise:
             result = run_formula(declaration, values, context)
         else:
             result = _run_body(declaration, values, context, pairing)
     finally:
-        if out is not None and not out.dtype.isnative:
+        for out in swapped.values():
             out.byteswap(inplace=True)
+    given = {id(values[name]): out for name, out in outs.items()}
     if type(result) is tuple:
-        return tuple(out if one is values.get("out") else _unboxed(one) for one in result)
-    return _unboxed(result) if out is None else out
+        return tuple(given.get(id(one), _unboxed(one)) for one in result)
+    return outs["out"] if outs else _unboxed(result)
 
 
 def _unboxed(result: Any) -> Any:

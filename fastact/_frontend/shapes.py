@@ -48,7 +48,9 @@ def broadcast_shape(shapes: dict[str, Shape]) -> Shape:
 
 def _pair_elementwise(shapes: dict[str, Shape]) -> Pairing:
     shape = broadcast_shape(shapes)
-    _check_out(shapes.get("out", shape), shape)
+    for name in shapes:
+        if name.partition("[")[0] == "out":
+            _check_out(shapes[name], shape)
     keys: dict[str, tuple[Key, ...]] = {name: tuple(range(-len(own), 0)) for name, own in shapes.items()}
     return Pairing(keys, shapes, tuple(range(-len(shape), 0)), shape)
 

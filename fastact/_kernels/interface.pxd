@@ -8,6 +8,7 @@ cdef enum Storage:
     FLOAT16
     BFLOAT16
     BOOLEAN
+    STAGE  # The data is a Stage.
 
 
 cdef inline int item_size(Storage storage) noexcept nogil:

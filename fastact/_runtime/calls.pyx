@@ -9,7 +9,8 @@ from libc.string cimport memcpy
 
 from fastact._kernels.elementwise cimport interface as slots
 from fastact._kernels.interface cimport FLOAT32, FLOAT64, Storage
-from fastact._runtime.arrays cimport as_type, is_float, storage_of, storage_of_dtype, working_dtype
+from fastact._runtime.arrays cimport as_type, count_of, is_float, storage_of, storage_of_dtype, working_dtype
+from fastact._runtime.assembly cimport kernel_of
 from fastact._runtime.dispatch cimport Kernel, compiled_calls_allowed
 from fastact._runtime.elementwise cimport rounded, run_kernel
 from fastact._runtime.operands cimport *
@@ -21,9 +22,8 @@ import numpy as np
 
 from fastact._frontend.checks import check_wrt
 from fastact._frontend.dtypes import Context
-from fastact._frontend.gradients import sum_to_shape
+from fastact._frontend.gradients import PIECE, sum_to_shape
 from fastact._frontend.operands import REQUIRED, Formula
-from fastact._runtime.dispatch import KERNELS
 
 cnp.import_array()
 
@@ -42,7 +42,7 @@ cdef extern from "Python.h":
     object PyVectorcall_Call(object function, tuple arguments, dict keywords)
     Py_ssize_t PyVectorcall_NARGS(size_t count)
 
-cdef object required = REQUIRED
+cdef object required = REQUIRED, piece_size = PIECE
 cdef cnp.dtype float32 = working_dtype(False), float64 = working_dtype(True)
 # By storage and precision.
 cdef list contexts = [None] * 16
@@ -91,7 +91,7 @@ cdef class Binding:
         self.kernel = kernel
         self.count = slots.RESULT + len(kernel.results + kernel.inputs + kernel.parameters)
         for name, slot in kernel.slots.items():
-            self.sources[slot] = places[name] if slot > slots.RESULT else places.get(name, 0)
+            self.sources[slot] = places[name] if slot >= slots.RESULT + len(kernel.results) else places.get(name, 0)
 
 
 cdef Axes axes_from(operand, list names):
@@ -171,6 +171,7 @@ cdef class CompiledCall:
     # A bit for each place: the parameters and choices; the defaults that need no check; the thresholds, and
     # those of them whose default not every type holds.
     cdef unsigned settings, settled, thresholds, rounded_always
+    cdef unsigned outs  # A call gives all of these or none.
     cdef bint is_elementwise, is_usable
     cdef tuple operands, names, keywords, gradients
     cdef dict places, bindings, picks
@@ -198,6 +199,7 @@ cdef class CompiledCall:
             self.thresholds |= operand.is_threshold << place
             if operand.is_threshold and not (type(operand.default) is float and is_short(operand.default)):
                 self.rounded_always |= 1 << place
+            self.outs |= (operand.role == OUT) << place
             self.axis = place if operand.role == AXIS else self.axis
             self.settle(place)
         self.body, self.is_elementwise = declaration.body, isinstance(declaration.body, Formula)
@@ -302,7 +304,7 @@ cdef class CompiledCall:
         elif call.dtype == NULL:
             call.dtype = <PyObject*>float64
         call.is_double |= size_of(call.dtype) == 8
-        return True
+        return call.given & self.outs in (0, self.outs)
 
     cdef bint check_value(self, Call* call, int place) except -1:
         """Turns a value into what a body takes. A chosen dtype goes to place 0."""
@@ -389,12 +391,12 @@ cdef class CompiledCall:
         """None if the operands contradict each other, since there may be an earlier fault to name."""
         cdef int place
         name = self.kernel
-        if type(name) is not str:
+        if callable(name):
             try:
                 name = name({self.names[place]: value_at(call, place) for place in range(1, self.count)})
             except (TypeError, ValueError):
                 return None
-        return self.bindings.get(name) or self.bindings.setdefault(name, Binding(KERNELS[name], self.places))
+        return self.bindings.get(name) or self.bindings.setdefault(name, Binding(kernel_of(name), self.places))
 
     cdef bint round_operands(self, Call* call, Binding binding, unsigned thresholds) except -1:
         cdef int place, x = binding.sources[slots.RESULT + len(binding.kernel.results)]
@@ -407,6 +409,25 @@ cdef class CompiledCall:
                 if is_none(call, place):
                     return False
         return True
+
+    cdef bint sums_quickly(self, const Call* call) except -1:
+        """Otherwise a gradient that must be summed is computed in pieces, and not in 16 bits."""
+        cdef cnp.ndarray largest = None
+        cdef double size = 1
+        cdef int place
+        for place in range(1, self.count):
+            value = value_at(call, place)
+            if cnp.PyArray_CheckExact(value) and (largest is None or count_of(value) > count_of(largest)):
+                largest = value
+        for name in value_at(call, self.wrt):
+            value = value_at(call, self.places[name])
+            if not (cnp.PyArray_CheckExact(value) and cnp.PyArray_SAMESHAPE(<cnp.ndarray>value, largest)):
+                size = count_of(largest) if size_of(call.dtype) > 2 else np.inf
+        for place in range(1, self.count):
+            value = value_at(call, place)
+            if cnp.PyArray_CheckExact(value) and not broadcasts_to(value, largest):
+                return False
+        return size <= <double>piece_size
 
     cdef inline object run_formula(self, Call* call):
         cdef PyObject* operands[slots.OPERANDS]
@@ -423,6 +444,8 @@ cdef class CompiledCall:
                 self.usual[call.present] = binding
         if binding is None or ((call.is_mixed or thresholds) and not self.round_operands(call, binding, thresholds)):
             return NotImplemented
+        if self.gradients and not self.sums_quickly(call):
+            return NotImplemented
         for slot in range(binding.count):
             operands[slot] = call.values[binding.sources[slot]] if binding.sources[slot] else <PyObject*>None
         try:
@@ -436,8 +459,18 @@ cdef class CompiledCall:
                       for name in self.gradients])
 
 
-cdef inline object summed(cnp.ndarray gradient, cnp.ndarray operand):
-    return gradient if cnp.PyArray_SAMESHAPE(gradient, operand) else sum_to_shape(gradient, (<object>operand).shape)
+cdef inline bint broadcasts_to(cnp.ndarray array, cnp.ndarray model) noexcept:
+    cdef int axis
+    for axis in range(array.ndim if array.ndim <= model.ndim else 0):
+        if array.shape[axis] != 1 and array.shape[axis] != model.shape[model.ndim - array.ndim + axis]:
+            return False
+    return array.ndim <= model.ndim
+
+
+cdef inline object summed(cnp.ndarray gradient, operand):
+    if type(operand) is not float and cnp.PyArray_SAMESHAPE(gradient, <cnp.ndarray>operand):
+        return gradient
+    return sum_to_shape(gradient, getattr(operand, "shape", ()))
 
 
 cdef inline object unboxed(result, PyObject* out):

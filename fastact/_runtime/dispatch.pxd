@@ -2,6 +2,7 @@ from fastact._kernels.elementwise.interface cimport ElementwiseKernels
 from fastact._kernels.rbf.interface cimport RbfKernels
 from fastact._kernels.rows.interface cimport RowLoop
 from fastact._kernels.tiles.interface cimport Reduction, ReductionKernels
+from fastact._runtime.programs cimport Program
 
 cdef enum:
     TILE_MODULES = 2
@@ -16,6 +17,7 @@ cdef struct Backend:
 
 cdef class Kernel:
     cdef int index
+    cdef const Program* program  # in place of a loop, or NULL
     cdef readonly tuple inputs, results, parameters
     cdef dict slots  # by an operand's name
 

@@ -44,6 +44,8 @@ cdef class Kernel:
             tuple(map(sys.intern, names.split())) for names in (inputs, results, parameters)]
         require(RESULT + len(self.inputs + self.results + self.parameters) <= OPERANDS, "a loop has too many operands")
         self.slots = {"bias": BIAS, "dy": GRADIENT, "where": WHERE, "out": RESULT}
+        for slot in range(1, len(self.results)):
+            self.slots[f"out[{slot}]"] = RESULT + slot
         for slot, name in enumerate(self.inputs + self.parameters, RESULT + len(self.results)):
             self.slots[name] = slot
 

@@ -9,12 +9,11 @@ from libc.string cimport memset
 
 from fastact._kernels.elementwise.interface cimport *
 from fastact._kernels.interface cimport *
-from fastact._runtime.arrays cimport as_type, count_of, is_float, overlaps_partly, storage_of, working_dtype
+from fastact._runtime.arrays cimport count_of, is_float, overlaps_partly, storage_of, working_dtype
+from fastact._runtime.assembly cimport kernel_of
 from fastact._runtime.dispatch cimport active_backend, identity
 from fastact._runtime.memory cimport array_at, new_array, restore_allocator, use_own_allocator
 from fastact._runtime.walk cimport GRAIN, Source, Walk, run_walk
-
-from fastact._runtime.dispatch import KERNELS
 
 cnp.import_array()
 
@@ -32,8 +31,6 @@ cdef extern from "numpy/arrayobject.h":
     object NpyIter_GetIterView "(PyObject*)NpyIter_GetIterView" (Iterator* iterator, cnp.npy_intp index)
     ArrayObject** NpyIter_GetOperandArray(Iterator* iterator)
     int NpyIter_Deallocate(Iterator* iterator) except 0
-
-cdef dict kernels = KERNELS
 
 # The operands that are arrays, results first. A result that is still to be made is NULL.
 cdef struct Arrays:
@@ -180,12 +177,16 @@ cdef object run_kernel(Kernel kernel, PyObject** operands, cnp.dtype dtype, bint
     cdef int slot, turn
     cdef PyObject* operand  # Counting references to None would take a fifth of a small call.
     cdef list converted = None
-    walk.loop, walk.lanes, walk.source_count = table.loops[kernel.index], table.lanes, 0
+    walk.program, walk.lanes, walk.source_count = kernel.program, table.lanes, 0
+    if kernel.program == NULL:
+        walk.loop = table.loops[kernel.index]
+    else:
+        walk.loops, walk.identity = table.loops, identity().index
     walk.totals, walk.total = totals, table.total
     walk.native, walk.results = FLOAT64 if double_precision else FLOAT32, len(kernel.results)
     walk.first_parameter = RESULT + walk.results + len(kernel.inputs)
     cdef int end = walk.first_parameter + len(kernel.parameters)
-    arrays.count = 0
+    arrays.count, walk.slots = 0, end
     for turn in range(RESULT, end + RESULT):
         slot = turn if turn < end else turn - end
         operand = <PyObject*>NULL if operands[slot] == <PyObject*>None else operands[slot]
@@ -198,7 +199,7 @@ cdef object run_kernel(Kernel kernel, PyObject** operands, cnp.dtype dtype, bint
         # Loops widen floats and the walk converts the rest, but a small parameter would be converted many times.
         if slot == BIAS or (slot >= walk.first_parameter and count_of(<cnp.ndarray?><object>operands[slot]) <= 65536):
             if storage_of(<cnp.ndarray?><object>operands[slot]) != walk.native:
-                converted = [as_type(<cnp.ndarray>operand, working_dtype(double_precision)), converted]
+                converted = [rounded(<cnp.ndarray>operand, working_dtype(double_precision)), converted]
                 operand = <PyObject*>converted[0]
         arrays.slots[arrays.count], arrays.items[arrays.count] = slot, operand
         arrays.count += 1
@@ -228,20 +229,20 @@ cdef int fill_slots(Kernel kernel, PyObject** slots, dict operands) except -1:
     cdef PyObject* value
     cdef Py_ssize_t position = 0
     cdef int slot, i
-    for slot in range(OPERANDS):
+    for slot in range(RESULT + len(kernel.results) + len(kernel.inputs) + len(kernel.parameters)):
         slots[slot] = <PyObject*>None
     while PyDict_Next(operands, &position, &key, &value):
         slot = kernel.slots.get(<object>key, -1)
-        if slot == RESULT:
+        if slot == RESULT and type(<object>value) is tuple:
             for i in range(len(kernel.results)):
-                slots[RESULT + i] = PyTuple_GET_ITEM(<object>value, i) if type(<object>value) is tuple else value
+                slots[RESULT + i] = PyTuple_GET_ITEM(<object>value, i)
         elif slot >= 0:
             slots[slot] = value
     return 0
 
 
-def elementwise(str name, dict operands, cnp.dtype dtype, bint double_precision, tuple parameters=()):
-    cdef Kernel kernel = kernels[name]
+def elementwise(name, dict operands, cnp.dtype dtype, bint double_precision, tuple parameters=()):
+    cdef Kernel kernel = kernel_of(name)
     cdef PyObject* slots[OPERANDS]
     cdef int first_parameter = RESULT + len(kernel.results) + len(kernel.inputs), i
     fill_slots(kernel, slots, operands)
@@ -251,7 +252,7 @@ def elementwise(str name, dict operands, cnp.dtype dtype, bint double_precision,
 
 
 def summed_elementwise(str name, dict operands, cnp.dtype dtype, bint double_precision):
-    cdef Kernel kernel = kernels[name]
+    cdef Kernel kernel = kernel_of(name)
     cdef PyObject* slots[OPERANDS]
     cdef cnp.npy_intp strides[cnp.NPY_MAXDIMS]
     cdef double nowhere
@@ -262,6 +263,8 @@ def summed_elementwise(str name, dict operands, cnp.dtype dtype, bint double_pre
     memset(strides, 0, sizeof(strides))
     cdef cnp.ndarray sink = array_at(&nowhere, model.ndim, model.shape, strides, working_dtype(double_precision))
     cnp.PyArray_ENABLEFLAGS(sink, cnp.NPY_ARRAY_WRITEABLE)
-    slots[RESULT] = <PyObject*>sink  # fill_slots has given "out" to the second result too.
+    if len(kernel.results) > 1:
+        slots[RESULT + 1] = slots[RESULT]
+    slots[RESULT] = <PyObject*>sink
     results = run_kernel(kernel, slots, dtype, double_precision, <double*>totals.data)
     return totals, results[1] if type(results) is tuple else None

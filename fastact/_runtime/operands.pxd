@@ -19,7 +19,7 @@ cdef enum Pattern:
     NAMED, REDUCED, HALVED, CHOSEN, LINES, TARGETS
 
 cdef enum:
-    MOST_OPERANDS = 16
+    MOST_OPERANDS = 20
     MOST_NAMED_AXES = 4
     LARGEST_COPIED = 8192
 

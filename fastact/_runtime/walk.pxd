@@ -1,6 +1,7 @@
 from fastact._kernels.elementwise.interface cimport OPERANDS, Loop, Operand, Total
 from fastact._kernels.interface cimport Storage
 from fastact._runtime.arrays cimport MAX_DIMS
+from fastact._runtime.programs cimport Program
 
 
 cdef enum:
@@ -14,11 +15,15 @@ cdef struct Source:
 
 # Axis 0 is the innermost, and there are at least two. The first sources are the results.
 cdef struct Walk:
+    # One loop, or else a program that takes its steps from all of them.
     Loop loop
+    const Program* program
+    const Loop* loops
+    int identity
     int lanes
     Storage native
     int results
-    int first_parameter  # its slot
+    int first_parameter, slots  # its slot, and how many are in use
     bint in_place
     bint streaming
     # If the first result is only summed: a sum for each GRAIN of elements, so that threads change no bits.

@@ -6,6 +6,7 @@ from libc.string cimport memcpy, memset
 from fastact._kernels.elementwise.interface cimport MAX_LANES, RESULT, WHERE
 from fastact._kernels.interface cimport ABSENT, CONSTANT, item_size
 from fastact._runtime.copies cimport convert_row, copy_row, scatter_row
+from fastact._runtime.programs cimport run_program
 from fastact._runtime.threads cimport parallel_for
 
 
@@ -25,12 +26,20 @@ cdef inline const char* flags_from(const Operand* operands, Py_ssize_t index) no
     return <char*>NULL if operands[WHERE].storage == ABSENT else operands[WHERE].data + index
 
 
+cdef inline void run_loop(const Walk* walk, const Operand* operands, Py_ssize_t begin, Py_ssize_t end,
+                          bint streaming) noexcept nogil:
+    if walk.program == NULL:
+        walk.loop(operands, begin, end, streaming)
+    else:
+        run_program(walk.program, walk.loops, walk.identity, walk.native, walk.lanes, operands, begin, end, streaming)
+
+
 cdef void run_padded(const Walk* walk, const Operand* operands, Py_ssize_t begin, Py_ssize_t end) noexcept nogil:
     """Runs less than a vector, through the same loop as any other element."""
     cdef double buffers[OPERANDS][MAX_LANES]
     cdef Operand padded[OPERANDS]
     cdef int i, slot, size
-    memcpy(padded, operands, sizeof(padded))
+    memcpy(padded, operands, walk.slots * sizeof(Operand))
     for i in range(walk.source_count):
         slot = walk.sources[i].slot
         padded[slot].data = <char*>buffers[i]
@@ -38,7 +47,7 @@ cdef void run_padded(const Walk* walk, const Operand* operands, Py_ssize_t begin
             size = item_size(operands[slot].storage)
             memset(buffers[i], 0, walk.lanes * size)
             memcpy(buffers[i], operands[slot].data + begin * size, (end - begin) * size)
-    walk.loop(padded, 0, walk.lanes, False)
+    run_loop(walk, padded, 0, walk.lanes, False)
     for i in range(walk.results):
         size = walk.sources[i].item_size
         scatter_row(size, operands[RESULT + i].data + begin * size, size, <char*>buffers[i],
@@ -61,14 +70,14 @@ cdef void run_span(const Walk* walk, const Operand* operands, Py_ssize_t count, 
         if walk.in_place:
             run_padded(walk, operands, 0, begin)
         else:
-            walk.loop(operands, 0, lanes, False)
+            run_loop(walk, operands, 0, lanes, False)
     if end > begin:
-        walk.loop(operands, begin, end, may_stream and aligned)
+        run_loop(walk, operands, begin, end, may_stream and aligned)
     if end < count:
         if walk.in_place or count < lanes:
             run_padded(walk, operands, end, count)
         else:
-            walk.loop(operands, count - lanes, count, False)
+            run_loop(walk, operands, count - lanes, count, False)
 
 
 cdef void gather(const Walk* walk, const Source* source, char* buffer, const char* data, Py_ssize_t rows,
@@ -148,7 +157,7 @@ cdef void run_range(const void* job, Py_ssize_t position, Py_ssize_t end) noexce
             buffers[i] = free
             free += capacity * 8
             streaming &= i >= walk.results
-    memcpy(operands, walk.operands, sizeof(operands))
+    memcpy(operands, walk.operands, walk.slots * sizeof(Operand))
 
     while position < end:
         rest, column = position // width, position % width

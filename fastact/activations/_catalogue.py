@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 from fastact._frontend.containers.binding import bound_value
 from fastact.activations import _exponentials, _piecewise, _self_gated, _sigmoids, _soft_rectifiers
 from fastact.activations._activation import Activation
+from fastact.activations._defined import define
 
 _FAMILIES = (_piecewise, _sigmoids, _exponentials, _soft_rectifiers, _self_gated)
 _ACTIVATIONS = [Activation(definition, {}) for family in _FAMILIES for definition in family.DEFINITIONS]
@@ -19,10 +21,15 @@ def names() -> tuple[str, ...]:
     return tuple(activation.name for activation in _ACTIVATIONS)
 
 
-def get(name: str | Activation, **parameters: Any) -> Activation:
-    """The activation with this name or alias, with `parameters` as its defaults. It can be pickled."""
+def get(name: str | Callable[..., Any], **parameters: Any) -> Activation:
+    """The activation with this name or alias, with `parameters` as its defaults. It can be pickled.
+
+    A plain function is defined as one first.
+    """
     if not isinstance(name, str | Activation):
-        raise TypeError(f"an activation must be a name or a fastact.Activation, not {type(name).__name__}")
+        if not callable(name):
+            raise TypeError(f"an activation must be a name or a function, not {type(name).__name__}")
+        name = define(name)
     if isinstance(name, str) and name not in BY_NAME:
         from difflib import get_close_matches
 

@@ -7,20 +7,24 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastact._expressions.graph import Node
 from fastact._frontend.operands import FINITE, Operand, Rule, choice, parameter
 
 
 class Properties(NamedTuple):
-    """The shape of an activation. With array parameters, what holds for all of their values."""
+    """The shape of an activation. With array parameters, what holds for all of their values. None is unknown."""
 
-    output_range: tuple[float, float]
+    output_range: tuple[float, float] = (-np.inf, np.inf)
     """Bounds on every result, rounded outwards where they are irrational."""
-    monotonic: bool
+    monotonic: bool | None = None
     """It never rises or never falls."""
-    zero_centered: bool
+    zero_centered: bool | None = None
     """f(-x) = -f(x), so input that is symmetric about zero gives output of mean zero."""
-    differentiable: bool
+    differentiable: bool | None = None
     """Everywhere in its domain."""
+
+
+UNKNOWN = Properties()
 
 
 def shape(low: Any, high: Any, *, monotonic: Any = True, odd: Any = False, smooth: Any = True) -> Properties:
@@ -58,6 +62,8 @@ class Definition(NamedTuple):
     """Whether the slope follows from the output; a rule says for which values of the first parameter."""
     check: Callable[..., None] | None = None
     """Raises if the parameters contradict each other."""
+    expression: Node | None = None
+    """A user's formula, which has no kernel of its own."""
 
     def shaping(self, values: Mapping[str, Any]) -> list[Any]:
         """The parameters that the function's values depend on."""
@@ -72,11 +78,13 @@ class Definition(NamedTuple):
         with np.errstate(all="ignore"):
             return self.properties(*shaping)
 
-    def kernel(self, part: str, values: Mapping[str, Any]) -> str:
+    def kernel(self, part: str, values: Mapping[str, Any], is_general: bool = False) -> str:
         """For the value (""), the "derivative" or the "backward" pass, with these checked operands."""
         if self.check:
             self.check(*self.shaping(values))
-        name = self.formula(*self.shaping(values)) if self.formula else self.name
+        name = self.name
+        if self.formula:
+            name = self.formula(*[None if is_general and type(one) is float else one for one in self.shaping(values)])
         if part != "backward":
             return name + "_slope" if part else name
         if (values["x"] is None) == (values.get("y") is None):

@@ -22,7 +22,8 @@ def _bound(name: str, default: float) -> Parameter:
 def _check_order(min_val: Any, max_val: Any) -> None:
     if isinstance(min_val, np.ndarray) and isinstance(max_val, np.ndarray):
         broadcast_shape({"min_val": min_val.shape, "max_val": max_val.shape})
-    if (exceeds := min_val > max_val) is not False and np.any(exceeds):
+    are_numbers = isinstance(min_val, float | np.ndarray) and isinstance(max_val, float | np.ndarray)  # not symbols
+    if are_numbers and (exceeds := min_val > max_val) is not False and np.any(exceeds):
         raise ValueError(f"min_val must not exceed max_val, but they are {min_val} and {max_val}")
 
 

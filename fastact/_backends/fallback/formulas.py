@@ -9,12 +9,12 @@ import math
 from typing import Any
 
 import numpy as np
-from numpy import clip, exp, expm1, log1p, maximum, minimum, where
+from numpy import clip, exp, where
 
 # Arrays and numbers mix freely here.
 X = Any
 
-erfc = np.vectorize(math.erfc, otypes=[float])
+ERF, ERFC = np.vectorize(math.erf, otypes=[float]), np.vectorize(math.erfc, otypes=[float])
 SELU_GAIN, SELU_FLOOR = 1.0507009873554805, 1.7580993408473768
 CUBIC_GAIN = 2 * math.sqrt(2 / math.pi)
 
@@ -30,6 +30,38 @@ def _times(small: X, x: X) -> X:
 def _times_exp(factor: X, x: X) -> X:
     """In halves, since the factor may bring back what exp(x) alone would lose."""
     return factor * (half := exp(x / 2)) * half
+
+
+def add(x: X, y: X) -> X: return x + y
+def multiply(x: X, y: X) -> X: return x * y
+def stopping_product(x: X, y: X) -> X: return where(y == 0, 0.0, chain(x, y))
+def chained(x: X, y: X) -> X: return chain(x, y)
+def divide(x: X, y: X) -> X: return np.divide(x, y)
+def divide_into(x: X, y: X) -> X: return np.divide(y, x)
+def square(x: X) -> X: return x * x
+def square_root(x: X) -> X: return np.sqrt(x)
+def absolute(x: X) -> X: return abs(x)
+def sign(x: X) -> X: return np.sign(x)
+def maximum(x: X, y: X) -> X: return np.maximum(x, y)
+def minimum(x: X, y: X) -> X: return np.minimum(x, y)
+def clamp(x: X, low: X, high: X) -> X: return minimum(maximum(x, low), high)
+def choose(x: X, yes: X, no: X) -> X: return where(x, yes, no)
+def less(x: X, y: X) -> X: return x < y
+def less_equal(x: X, y: X) -> X: return x <= y
+def greater(x: X, y: X) -> X: return x > y
+def greater_equal(x: X, y: X) -> X: return x >= y
+def equal(x: X, y: X) -> X: return x == y
+def log(x: X) -> X: return np.log(x)
+def log1p(x: X) -> X: return np.log1p(x)
+def expm1(x: X) -> X: return np.expm1(x)
+def logaddexp(x: X, y: X) -> X: return np.logaddexp(x, y)
+def sin(x: X) -> X: return np.sin(x)
+def cos(x: X) -> X: return np.cos(x)
+def arctan(x: X) -> X: return np.arctan(x)
+def erf(x: X) -> X: return ERF(x)
+def erfc(x: X) -> X: return ERFC(x)
+def bell(x: X, rate: X) -> X: return exp(rate * x * x)
+def power(x: X, y: X) -> X: return np.power(*map(np.array, np.broadcast_arrays(x, y)))
 
 
 def identity(x: X) -> X: return x
@@ -139,6 +171,7 @@ def gelu_slope(x: X) -> X: return _normal_cdf(x) + _times(exp(-x * x / 2) / math
 def gelu_tanh(x: X) -> X: return _times(sigmoid(_cubic(x)), x)
 def gelu_tanh_slope(x: X) -> X:
     return sigmoid(z := _cubic(x)) + _times(sigmoid_slope(z), CUBIC_GAIN * x * (1 + 3 * 0.044715 * x * x))
+def cubic_bell(x: X) -> X: return sigmoid_slope(_cubic(x))
 
 
 def _gradients(gate: X, slope: X, value: X, dy: X) -> X: return chain(slope * value, dy), chain(gate, dy)
@@ -146,17 +179,11 @@ def glu(gate: X, value: X) -> X: return sigmoid(gate) * value
 def glu_backward(gate: X, value: X, dy: X) -> X: return _gradients(sigmoid(gate), sigmoid_slope(gate), value, dy)
 def swiglu(gate: X, value: X) -> X: return silu(gate) * value
 def swiglu_backward(gate: X, value: X, dy: X) -> X: return _gradients(silu(gate), silu_slope(gate), value, dy)
-def swiglu_by_gate(gate: X, value: X) -> X: return silu_slope(gate) * value
-def swiglu_by_value(gate: X, value: X) -> X: return silu(gate)
 def geglu(gate: X, value: X) -> X: return gelu(gate) * value
 def geglu_backward(gate: X, value: X, dy: X) -> X: return _gradients(gelu(gate), gelu_slope(gate), value, dy)
-def geglu_by_gate(gate: X, value: X) -> X: return gelu_slope(gate) * value
-def geglu_by_value(gate: X, value: X) -> X: return gelu(gate)
 def geglu_tanh(gate: X, value: X) -> X: return gelu_tanh(gate) * value
 def geglu_tanh_backward(gate: X, value: X, dy: X) -> X:
     return _gradients(gelu_tanh(gate), gelu_tanh_slope(gate), value, dy)
-def geglu_tanh_by_gate(gate: X, value: X) -> X: return gelu_tanh_slope(gate) * value
-def geglu_tanh_by_value(gate: X, value: X) -> X: return gelu_tanh(gate)
 
 
 def logistic_loss(logits: X, targets: X, weight: X, pos_weight: X) -> X:

@@ -17,7 +17,7 @@ from fastact._frontend.dtypes import is_python_number
 from fastact._frontend.elementwise import kernel_for
 from fastact._frontend.gradients import copied_axes
 from fastact._frontend.operands import Declaration, Operand, Role
-from fastact._frontend.plain import check_call, run_checked
+from fastact._frontend.plain import check_call, outs_of, run_checked
 from fastact._frontend.shapes import HALF, Key, Pairing
 
 _LABELLED = {Kind.XARRAY, Kind.DASK_FRAME, Kind.FRAME, Kind.SERIES, Kind.TABLE, Kind.LABELLED}
@@ -34,6 +34,9 @@ def _given(function: Any, values: dict[str, Any]) -> list[Operand]:
 def call_on_containers(function: Any, values: dict[str, Any]) -> Any:
     declaration: Declaration = function._declaration
     arrays = {one.name: values[one.name] for one in _given(function, values)}
+    for value in arrays.values():
+        if trace_call := getattr(type(value), "_trace_call", None):  # A formula is being defined.
+            return trace_call(function, values)
     # With out=, positions count, so labels must agree as they stand.
     if not declaration.is_elementwise or "out" in arrays:
         return _Call(function, values).result()
@@ -138,8 +141,9 @@ class _Call:
         return tuple(self._finished(one, name) for one, name in zip(result, names, strict=True))
 
     def _finished(self, result: Any, gradient_of: str | None) -> Any:
-        if "out" in self.held and result is self.values["out"]:
-            return self._finished_out(self.held["out"].source)
+        for name in outs_of(self.declaration, self.values):
+            if result is self.values[name]:
+                return self._finished_out(self.held[name].source)
         if not (isinstance(result, np.ndarray | np.generic) or self.is_lazy):
             return result
         if gradient_of is None:

@@ -9,13 +9,18 @@ cdef enum:
     GRADIENT = 1
     WHERE = 2
     RESULT = 3
-    OPERANDS = 16
+    OPERANDS = 32
     MAX_LANES = 64
 
 cdef struct Operand:
     char* data
     double constant
     Storage storage
+
+# In the place of the bias or the gradient, for a step of a formula. Each operand is absent, a constant or native.
+cdef struct Stage:
+    Operand factor, addend, gradient
+    bint stops  # A zero on either side makes the product 0.
 
 # Runs over elements begin to end, a whole number of vectors. It obeys `where` only for results in its own precision.
 ctypedef void (*Loop)(const Operand* operands, Py_ssize_t begin, Py_ssize_t end, bint streaming) noexcept nogil

@@ -43,6 +43,18 @@ cdef inline vector selu_floor_low() noexcept nogil:
     return by_precision(2.3296717444054593e-08, -6.395264655648322e-17)
 
 
+cdef inline vector pi_high() noexcept nogil:
+    return by_precision(3.1415927410125732, 3.141592653589793)
+
+
+cdef inline vector pi_middle() noexcept nogil:
+    return by_precision(-8.742277657347586e-08, 1.2246467991473532e-16)
+
+
+cdef inline vector pi_low() noexcept nogil:
+    return by_precision(-3.4302490200117637e-15, -2.9947698097183397e-33)
+
+
 cdef inline vector exp_remainder(vector v) noexcept nogil:
     """(exp(v) - 1 - v) / v**2 for |v| <= ln(2)/2."""
     cdef vector p
@@ -113,6 +125,85 @@ cdef inline vector wide_atanh_remainder(vector v) noexcept nogil:
         p = fma(p, v * v, fma(v, 1.8778035214905138e-05, 8.877879650693117e-05))
         p = fma(p, v * v, fma(v, 0.0004340277293542678, 0.002232142860740406))
         p = fma(p, v * v, fma(v, 0.012499999999864666, 0.08333333333333512))
+    return p
+
+
+cdef inline vector atanh_tail(vector v) noexcept nogil:
+    """(2 atanh(s/2) - s - s**3/12) / s**5 for v = s**2 <= 0.118."""
+    cdef vector p
+    if SINGLE:
+        p = 0.00045742475776933134
+        p = fma(p, v, 0.002230240497738123)
+        p = fma(p, v, 0.01250004768371582)
+    else:
+        p = 2.2889854264498083e-07
+        p = fma(p, v, 8.90601678298104e-07)
+        p = fma(p, v, 4.0699458239300766e-06)
+        p = fma(p, v, 1.8779973842306526e-05)
+        p = fma(p, v, 8.877841263482267e-05)
+        p = fma(p, v, 0.00043402777767956915)
+        p = fma(p, v, 0.0022321428571442765)
+        p = fma(p, v, 0.012499999999999992)
+    return p
+
+
+cdef inline vector sine_remainder(vector v) noexcept nogil:
+    """(sin(r) - r) / r**3 for v = r**2, up to a little over (pi/2)**2."""
+    cdef vector p
+    if SINGLE:
+        p = 2.6051052373077255e-06
+        p = fma(p, v, -0.00019809433433692902)
+        p = fma(p, v, 0.00833306647837162)
+        p = fma(p, v, -0.16666659712791443)
+    else:
+        p = 2.7206476261150113e-15
+        p = fma(p, v, -7.642950093313297e-13)
+        p = fma(p, v, 1.6058938524899267e-10)
+        p = fma(p, v, -2.5052106859646898e-08)
+        p = fma(p, v, 2.7557319211143374e-06)
+        p = fma(p, v, -0.0001984126984121049)
+        p = fma(p, v, 0.008333333333333203)
+        p = fma(p, v, -0.16666666666666666)
+    return p
+
+
+cdef inline vector arctan_remainder(vector v) noexcept nogil:
+    """(arctan(t) - t) / t**3 for v = t**2 <= 1/4."""
+    cdef vector p
+    if SINGLE:
+        p = -0.05139615386724472
+        p = fma(p, v, 0.10164232552051544)
+        p = fma(p, v, -0.1417587846517563)
+        p = fma(p, v, 0.1999429613351822)
+        p = fma(p, v, -0.333332359790802)
+    else:
+        p = fma(v, 0.010136461984693262, -0.027464261718484168)
+        p = fma(p, v * v, fma(v, 0.04188419414843321, -0.051227238865339655))
+        p = fma(p, v * v, fma(v, 0.058584694476774654, -0.06663837316031179))
+        p = fma(p, v * v, fma(v, 0.07692076693400848, -0.09090896434577896))
+        p = fma(p, v * v, fma(v, 0.11111110667791642, -0.14285714276589664))
+        p = fma(p, v * v, fma(v, 0.19999999999905654, -0.33333333333332993))
+    return p
+
+
+cdef inline vector erf_remainder(vector v) noexcept nogil:
+    """erf(x) / x - 1 for v = x**2 <= 1."""
+    cdef vector p
+    if SINGLE:
+        p = 7.924130477476865e-05
+        p = fma(p, v, -0.0008031835895963013)
+        p = fma(p, v, 0.005190844647586346)
+        p = fma(p, v, -0.02685517445206642)
+        p = fma(p, v, 0.11283618956804276)
+        p = fma(p, v, -0.3761262893676758)
+        p = fma(p, v, 0.12837916612625122)
+    else:
+        p = fma(v, -7.786963293140692e-10, 1.3714795380936437e-08)
+        p = fma(p, v * v, fma(v, -1.6207130237361187e-07, 1.644722607164668e-06))
+        p = fma(p, v * v, fma(v, -1.4924718559106937e-05, 0.0001205529379658563))
+        p = fma(p, v * v, fma(v, -0.0008548325931361115, 0.005223977605988442))
+        p = fma(p, v * v, fma(v, -0.026866170643060294, 0.11283791670943444))
+        p = fma(p, v * v, fma(v, -0.37612638903183476, 0.12837916709551256))
     return p
 
 

@@ -157,6 +157,12 @@ cdef inline vector plus_fall(vector v, Ratio ratio) noexcept nogil:
     return (v - ratio.r) + ratio.c
 
 
+cdef inline vector sigmoid_slope_from(Ratio e, vector doublings) noexcept nogil:
+    """At z <= 0, from exp(z), and times 2**doublings."""
+    cdef vector total = plus_fall(scaled_rise(e), e)
+    return scale(fms(e.c, e.c, e.r * e.r) / (total * total), e.k + doublings)
+
+
 cdef inline vector exp_nonpositive(vector x) noexcept nogil:
     cdef Exponential e = split_exp(at_least(x, vanishing()))
     return scale(e.q + 1.0, e.k)

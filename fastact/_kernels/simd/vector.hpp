@@ -148,6 +148,7 @@ PRIMITIVE Vector lane_numbers() {
     return load(numbers);
 }
 PRIMITIVE Vector permute(In v, In source) MAP(Vector, permute(v.r[0], v.r[1], source.r[i]))
+#endif
 
 // A butterfly: each lane meets the one that lies `bytes` away, for ever smaller distances.
 template <bool is_sum, int bytes = sizeof(native::Register)>
@@ -162,6 +163,13 @@ PRIMITIVE Vector fold(native::Register a, native::Register b) {
         return out;
     }
 }
+PRIMITIVE bool is_any(const Mask& m) {
+    native::Register found = native::splat(real(0));
+    EACH(found = native::select(m.r[i], native::splat(real(1)), found))
+    return first_lane(fold<false>(found, found)) != 0;
+}
+
+#if FASTACT_REGISTERS == 2
 PRIMITIVE Vector sum_of_lanes(In v) { return fold<true>(v.r[0], v.r[1]); }
 PRIMITIVE Vector max_of_lanes(In v) { return fold<false>(v.r[0], v.r[1]); }
 

@@ -25,6 +25,7 @@ cdef extern from "simd/vector.hpp" namespace "simd" nogil:
 
     vector by_precision(double for_float32, double for_float64)
     vector select(mask condition, vector yes, vector no)
+    bint is_any(mask condition)
     vector magnitude "simd::abs" (vector v)
     vector sqrt(vector v)
     vector flip_sign(vector v, vector where_negative)

@@ -1,4 +1,4 @@
-"""An activation of `gate` times `value`, its slope by each, and both gradients in one pass."""
+"""An activation of `gate` times `value`, and both gradients in one pass."""
 
 from fastact._kernels.elementwise.formulas.self_gated cimport (
     gelu, gelu_slope, gelu_tanh, gelu_tanh_slope, silu, silu_slope
@@ -20,47 +20,23 @@ cdef inline vector swiglu(vector gate, vector value) noexcept nogil:
     return silu(gate) * value
 
 
-cdef inline vector swiglu_by_gate(vector gate, vector value) noexcept nogil:
-    return silu_slope(gate) * value
-
-
-cdef inline vector swiglu_by_value(vector gate, vector value) noexcept nogil:
-    return silu(gate)
-
-
 cdef inline void swiglu_backward(vector gate, vector value, vector dy, vector* dgate, vector* dvalue) noexcept nogil:
-    dgate[0], dvalue[0] = chain(swiglu_by_gate(gate, value), dy), chain(silu(gate), dy)
+    dgate[0], dvalue[0] = chain(silu_slope(gate) * value, dy), chain(silu(gate), dy)
 
 
 cdef inline vector geglu(vector gate, vector value) noexcept nogil:
     return gelu(gate) * value
 
 
-cdef inline vector geglu_by_gate(vector gate, vector value) noexcept nogil:
-    return gelu_slope(gate) * value
-
-
-cdef inline vector geglu_by_value(vector gate, vector value) noexcept nogil:
-    return gelu(gate)
-
-
 cdef inline void geglu_backward(vector gate, vector value, vector dy, vector* dgate, vector* dvalue) noexcept nogil:
-    dgate[0], dvalue[0] = chain(geglu_by_gate(gate, value), dy), chain(gelu(gate), dy)
+    dgate[0], dvalue[0] = chain(gelu_slope(gate) * value, dy), chain(gelu(gate), dy)
 
 
 cdef inline vector geglu_tanh(vector gate, vector value) noexcept nogil:
     return gelu_tanh(gate) * value
 
 
-cdef inline vector geglu_tanh_by_gate(vector gate, vector value) noexcept nogil:
-    return gelu_tanh_slope(gate) * value
-
-
-cdef inline vector geglu_tanh_by_value(vector gate, vector value) noexcept nogil:
-    return gelu_tanh(gate)
-
-
 cdef inline void geglu_tanh_backward(
     vector gate, vector value, vector dy, vector* dgate, vector* dvalue
 ) noexcept nogil:
-    dgate[0], dvalue[0] = chain(geglu_tanh_by_gate(gate, value), dy), chain(gelu_tanh(gate), dy)
+    dgate[0], dvalue[0] = chain(gelu_tanh_slope(gate) * value, dy), chain(gelu_tanh(gate), dy)

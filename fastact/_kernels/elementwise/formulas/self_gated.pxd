@@ -4,6 +4,7 @@ from libc.math cimport M_LOG2E
 
 from fastact._kernels.math.coefficients cimport *
 from fastact._kernels.math.elementary cimport *
+from fastact._kernels.math.normal cimport bell_over_tail, exp_of_product
 from fastact._kernels.simd.vector cimport *
 
 
@@ -62,31 +63,17 @@ cdef inline vector _normal_size(vector x) noexcept nogil:
     return at_most(magnitude(x), by_precision(14.6, 38.8))
 
 
-cdef inline Exponential _bell(vector t) noexcept nogil:
-    """exp(-t**2 / 2). The square is never rounded: the tail would magnify that by t**2."""
-    cdef Exponential e
-    cdef vector half = t * -0.5
-    e.k = rounded_product(half * t, M_LOG2E)
-    e.q = expm1_reduced(fnma(e.k, ln2_low(), exact_fma(half, t, e.k * -ln2_high())))
-    return e
-
-
-cdef inline vector _bell_over_tail(vector t) noexcept nogil:
-    """exp(-t**2 / 2) / Phi(-t). It is nearly a line, so the rational's errors count for a fifth."""
-    return exact_fma(t, mills_slope(), fnma(t, mills_remainder(t), 2.0))
-
-
 cdef inline vector gelu(vector x) noexcept nogil:
     cdef vector t = _normal_size(x)
-    cdef vector divisor = _bell_over_tail(t)  # First, so that the bell runs while it divides.
-    cdef Exponential bell = _bell(t)
+    cdef vector divisor = bell_over_tail(t)  # First, so that the bell runs while it divides.
+    cdef Exponential bell = exp_of_product(t * -0.5, t)
     return at_least(x, 0.0) - scale(fma(t, bell.q, t) / divisor, bell.k)
 
 
 cdef inline vector gelu_slope(vector x) noexcept nogil:
     cdef vector t = _normal_size(x)
-    cdef vector factor = fnma(t, 0.3989422804014327, 1.0 / _bell_over_tail(t))
-    cdef Exponential bell = _bell(t)
+    cdef vector factor = fnma(t, 0.3989422804014327, 1.0 / bell_over_tail(t))
+    cdef Exponential bell = exp_of_product(t * -0.5, t)
     cdef vector left = scale(fma(factor, bell.q, factor), bell.k)
     return select(x < 0.0, left, 1.0 - left)
 
@@ -118,3 +105,8 @@ cdef inline vector gelu_tanh_slope(vector x) noexcept nogil:
     cdef vector rate = fma(bounded * bounded, 0.21406444881780073, 1.5957691216057308)
     cdef Ratio e = _cubic_exp(bounded)
     return _gated_slope(fma(bounded, rate, 1.0), odds_from(e.k, -e.r))
+
+
+cdef inline vector cubic_bell(vector x) noexcept nogil:
+    """The sigmoid's slope at gelu_tanh's cubic, for its higher derivatives."""
+    return sigmoid_slope_from(_cubic_exp(_cubic_floor(-magnitude(x))), -0.0)

@@ -12,9 +12,7 @@ cdef inline vector sigmoid(vector x) noexcept nogil:
 
 
 cdef inline vector _sigmoid_slope_scaled(vector x, vector doublings) noexcept nogil:
-    cdef Ratio e = split_ratio(at_least(-magnitude(x), vanishing()))
-    cdef vector total = plus_fall(scaled_rise(e), e)
-    return scale(fms(e.c, e.c, e.r * e.r) / (total * total), e.k + doublings)
+    return sigmoid_slope_from(split_ratio(at_least(-magnitude(x), vanishing())), doublings)
 
 
 cdef inline vector sigmoid_slope(vector x) noexcept nogil:

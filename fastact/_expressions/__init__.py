@@ -1,0 +1,1 @@
+"""Formulas as graphs: tracing, differentiating and planning them."""

@@ -1,0 +1,116 @@
+"""A formula is a graph of nodes, each of which a kernel computes. Equal nodes are one object, so terms are shared."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Mapping
+from itertools import count
+from typing import Any
+from weakref import WeakValueDictionary
+
+MOST_NODES = 10_000
+_COMMUTATIVE = ("add", "multiply", "stopping_product")
+_nodes: WeakValueDictionary[tuple[Any, ...], Node] = WeakValueDictionary()
+_serials = count()
+
+
+class Node:
+    """`operation` is "input", "constant", or a kernel that takes `arguments` in order.
+
+    `detail` is an input's name, a constant's value, or a rectifier's slope at 0. Operators serve the rules for
+    derivatives: they drop zeros and ones, and a factor of 0 stops even an infinity.
+    """
+
+    __slots__ = ("__weakref__", "arguments", "detail", "operation", "serial")
+
+    def __init__(self, operation: str, arguments: tuple[Node, ...], detail: Any) -> None:
+        self.operation, self.arguments, self.detail, self.serial = operation, arguments, detail, next(_serials)
+
+    def is_constant(self, value: float | None = None) -> bool:
+        return self.operation == "constant" and (value is None or self.detail == value)
+
+    def __add__(self, other: Term) -> Node:
+        other = as_node(other)
+        if self.is_constant() and other.is_constant():
+            return as_node(self.detail + other.detail)
+        return other if self.is_constant(0) else self if other.is_constant(0) else node("add", self, other)
+
+    def __mul__(self, other: Term) -> Node:
+        a, b = sorted((self, as_node(other)), key=Node.is_constant)
+        if not b.is_constant():
+            return node("square", a) if a is b else node("stopping_product", a, b)
+        if a.is_constant() or b.detail in (0, 1):
+            return a if b.detail == 1 else as_node(0 if 0 in (a.detail, b.detail) else a.detail * b.detail)
+        return (
+            negated(a) if b.detail == -1 else node("multiply" if math.isfinite(b.detail) else "stopping_product", a, b)
+        )
+
+    def __neg__(self) -> Node:
+        return self * -1
+
+    def __sub__(self, other: Term) -> Node:
+        return self + -as_node(other)
+
+    def __rsub__(self, other: Term) -> Node:
+        return -self + other
+
+    def __truediv__(self, other: Term) -> Node:
+        other = as_node(other)
+        return self * (1 / other.detail) if other.is_constant() and other.detail else self * node("divide", 1, other)
+
+    def __rtruediv__(self, other: Term) -> Node:
+        return node("divide", other, self)
+
+    __radd__, __rmul__ = __add__, __mul__
+
+
+Term = Node | float
+
+
+def node(operation: str, *terms: Term, detail: Any = None) -> Node:
+    arguments = tuple(map(as_node, terms))
+    serials = [argument.serial for argument in arguments]
+    # repr tells 0.0 from -0.0, and makes NaN equal itself.
+    key = (operation, repr(detail), *(sorted(serials) if operation in _COMMUTATIVE else serials))
+    return _nodes.get(key) or _nodes.setdefault(key, Node(operation, arguments, detail))
+
+
+def as_node(term: Term) -> Node:
+    return term if isinstance(term, Node) else node("constant", detail=float(term))
+
+
+def variable(name: str) -> Node:
+    return node("input", detail=name)
+
+
+def negated(term: Node) -> Node:
+    """Exactly, and within a constant factor if there is one."""
+    if term.is_constant():
+        return as_node(-term.detail)
+    if term.operation == "multiply":
+        other, factor = sorted(term.arguments, key=Node.is_constant)
+        if factor.is_constant():
+            return other if factor.detail == -1 else node("multiply", other, -factor.detail)
+    return node("multiply", term, -1)
+
+
+def in_order(results: Iterable[Node]) -> list[Node]:
+    """Every node that the results need, each after its arguments."""
+    done: dict[Node, None] = {}
+    waiting = list(results)[::-1]
+    while waiting:
+        if missing := [argument for argument in waiting[-1].arguments if argument not in done]:
+            waiting += missing[::-1]
+        else:
+            done[waiting.pop()] = None
+        if len(done) > MOST_NODES:
+            raise ValueError(f"the formula, or its derivative, has more than {MOST_NODES:,} operations; split it")
+    return list(done)
+
+
+def substituted(results: Iterable[Node], inputs: Mapping[str, Node]) -> list[Node]:
+    new: dict[Node, Node] = {}
+    for old in in_order(results := list(results)):
+        same = node(old.operation, *map(new.__getitem__, old.arguments), detail=old.detail)
+        new[old] = inputs.get(old.detail, old) if old.operation == "input" else same
+    return [new[result] for result in results]

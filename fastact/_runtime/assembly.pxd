@@ -1,0 +1,4 @@
+from fastact._runtime.dispatch cimport Kernel
+
+
+cdef Kernel kernel_of(name)
