@@ -9,7 +9,7 @@ from itertools import accumulate, pairwise
 from operator import or_
 from typing import Any
 
-from fastact._expressions.derivatives import gradient
+from fastact._expressions.derivatives import gradients
 from fastact._expressions.graph import variable
 from fastact._expressions.planning import Program
 from fastact._expressions.signatures import MOST_RESULTS, Traced, check_names, traced
@@ -45,11 +45,11 @@ class _Backward(Function[Any]):
         @lru_cache(maxsize=64)
         def program(wrt: tuple[str, ...]) -> Program:
             wanted = [variable(name) for name in formula.defaults if name in wrt]
-            gradients = [gradient(formula.results, list(map(variable, upstream)), by) for by in wanted]
-            return Program(gradients, (*formula.defaults, *upstream), owner._parameters, may_overlap=False)
+            results = gradients(formula.results, list(map(variable, upstream)), wanted)
+            return Program(results, (*formula.defaults, *upstream), owner._parameters, may_overlap=False)
 
-        body, gradients = Formula(lambda values: program(values["wrt"])), tuple(formula.defaults)
-        declaration = Declaration(f"{formula.name}.backward", tuple(operands), body, gradients=gradients)
+        body, names = Formula(lambda values: program(values["wrt"])), tuple(formula.defaults)
+        declaration = Declaration(f"{formula.name}.backward", tuple(operands), body, gradients=names)
         super().__init__(declaration, None, _signature(operands), "fastact")
 
     def __reduce__(self) -> Any:

@@ -1,4 +1,4 @@
-"""Differentiates a graph forwards, so that the branch of a `where` that is not taken cannot spoil the other."""
+"""Differentiates a graph: forwards by one input, which keeps high orders small, or backwards by many."""
 
 from __future__ import annotations
 
@@ -59,7 +59,21 @@ def derivatives(results: Sequence[Node], by: Node) -> list[Node]:
     return [tangents.get(result, zero) for result in results]
 
 
-def gradient(results: Sequence[Node], upstream: Sequence[Node], by: Node) -> Node:
-    """As in the catalogue, a slope of 0 stops any gradient."""
-    pairs = zip(derivatives(results, by), upstream, strict=True)
-    return sum((node("chained", slope, dy) for slope, dy in pairs if not slope.is_constant(0)), as_node(0))
+def gradients(results: Sequence[Node], upstream: Sequence[Node], by: Sequence[Node]) -> list[Node]:
+    """The branch that is not taken gets a gradient of 0, which stops whatever its slope is."""
+    nodes, zero, moving = in_order(results), as_node(0), set(by)
+    for term in nodes:
+        moving.update([term] * (not moving.isdisjoint(term.arguments)))
+    totals: dict[Node, Node] = {}
+    for result, dy in zip(results, upstream, strict=True):
+        totals[result] = totals.get(result, zero) + dy
+    for term in reversed(nodes):
+        if (total := totals.get(term, zero)).is_constant(0):
+            continue
+        for place, argument in enumerate(term.arguments):
+            if argument in moving and term.operation == "choose" and place:
+                share = node("choose", term.arguments[0], *((total, 0) if place == 1 else (0, total)))
+            else:
+                share = total * _partial(term, place) if argument in moving else zero
+            totals[argument] = totals.get(argument, zero) + share
+    return [totals.get(one, zero) for one in by]

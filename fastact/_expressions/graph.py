@@ -18,7 +18,7 @@ class Node:
     """`operation` is "input", "constant", or a kernel that takes `arguments` in order.
 
     `detail` is an input's name, a constant's value, or a rectifier's slope at 0. Operators serve the rules for
-    derivatives: they drop zeros and ones, and a factor of 0 stops even an infinity.
+    derivatives: they drop zeros and ones, gather constant factors, and a factor of 0 stops even an infinity.
     """
 
     __slots__ = ("__weakref__", "arguments", "detail", "operation", "serial")
@@ -36,13 +36,17 @@ class Node:
         return other if self.is_constant(0) else self if other.is_constant(0) else node("add", self, other)
 
     def __mul__(self, other: Term) -> Node:
-        a, b = sorted((self, as_node(other)), key=Node.is_constant)
-        if not b.is_constant():
-            return node("square", a) if a is b else node("stopping_product", a, b)
-        if a.is_constant() or b.detail in (0, 1):
-            return a if b.detail == 1 else as_node(0 if 0 in (a.detail, b.detail) else a.detail * b.detail)
+        (first, a), (second, b) = _split(self), _split(as_node(other))
+        factor = first * second if first and second else 0.0
+        if factor and not 1e-20 < abs(factor) < 1e20:  # Together, they might not fit float32.
+            return node("stopping_product", self, other)
+        product = a or b if a is None or b is None else node("square", a) if a is b else node("stopping_product", a, b)
         return (
-            negated(a) if b.detail == -1 else node("multiply" if math.isfinite(b.detail) else "stopping_product", a, b)
+            as_node(factor)
+            if product is None or not factor
+            else product
+            if factor == 1
+            else node("multiply", product, factor)
         )
 
     def __neg__(self) -> Node:
@@ -55,11 +59,10 @@ class Node:
         return -self + other
 
     def __truediv__(self, other: Term) -> Node:
-        other = as_node(other)
-        return self * (1 / other.detail) if other.is_constant() and other.detail else self * node("divide", 1, other)
+        return self * (1 / as_node(other))
 
     def __rtruediv__(self, other: Term) -> Node:
-        return node("divide", other, self)
+        return (as_node(1 / self.detail) if self.is_constant() and self.detail else node("divide", 1, self)) * other
 
     __radd__, __rmul__ = __add__, __mul__
 
@@ -83,15 +86,18 @@ def variable(name: str) -> Node:
     return node("input", detail=name)
 
 
+def _split(term: Node) -> tuple[float, Node | None]:
+    """A constant factor, and the rest."""
+    if term.is_constant():
+        return term.detail, None
+    other, factor = sorted(term.arguments, key=Node.is_constant) if term.operation == "multiply" else (term, term)
+    return (factor.detail, other) if factor.is_constant() else (1.0, term)
+
+
 def negated(term: Node) -> Node:
     """Exactly, and within a constant factor if there is one."""
-    if term.is_constant():
-        return as_node(-term.detail)
-    if term.operation == "multiply":
-        other, factor = sorted(term.arguments, key=Node.is_constant)
-        if factor.is_constant():
-            return other if factor.detail == -1 else node("multiply", other, -factor.detail)
-    return node("multiply", term, -1)
+    factor, other = _split(term)
+    return as_node(-factor) if other is None else other if factor == -1 else node("multiply", other, -factor)
 
 
 def in_order(results: Iterable[Node]) -> list[Node]:

@@ -1,6 +1,6 @@
 """Turns a graph into steps. A step is one loop, with the cheap operations around it folded in:
 
-    chain(kernel(first * scale + shift, others) * factor + addend, gradient)
+    chain(kernel(first * scale + shift, others) * factor * gain + addend, gradient)
 
 Each operation is still rounded by itself, so folding changes no bits.
 """
@@ -17,9 +17,9 @@ from fastact._expressions.graph import Node, in_order
 MOST_TEMPORARIES = 200
 MOST_SHARED = 32
 # The parts of a step, in the order that they apply.
-SCALE, SHIFT, KERNEL, FACTOR, ADDEND, GRADIENT = range(6)
+SCALE, SHIFT, KERNEL, FACTOR, GAIN, ADDEND, GRADIENT = range(7)
 _PARTS = {
-    "multiply": (SCALE, FACTOR),
+    "multiply": (SCALE, FACTOR, GAIN),
     "stopping_product": (FACTOR,),
     "add": (SHIFT, ADDEND),
     "chained": (GRADIENT,),

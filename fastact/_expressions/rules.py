@@ -160,7 +160,10 @@ CATALOGUE: dict[str, tuple[Any, Rule]] = {
         lambda x, b: (0.25 / k.square_root(x * x + b),),
     ),
     "silu": (_silu_bend, _none),
-    "swish": (lambda x, beta: beta * _silu_bend(x * beta) + flat(x), lambda x, beta: (x * (x * k.sigmoid_slope(x * beta)),)),
+    "swish": (
+        lambda x, beta: beta * _silu_bend(x * beta) + flat(x),
+        lambda x, beta: (x * (x * k.sigmoid_slope(x * beta)),),
+    ),
     "gelu": (lambda x: k.bell(x, -0.5) * ((2 - x * x) * (2 * math.pi) ** -0.5), _none),
     "gelu_tanh": (
         lambda x: k.cubic_bell(x) * (4 * _cubic_rate(x) - 2 * _CUBIC_GAIN - x * _cubic_rate(x) * _cubic_pull(x)),

@@ -156,3 +156,9 @@ static inline void store_fence() {}
 #else
 #define CPU_HAS_NEON 0
 #endif
+
+static inline void prefetch_line([[maybe_unused]] size_t address) {
+#ifdef __GNUC__
+    __builtin_prefetch((const void*)address);
+#endif
+}

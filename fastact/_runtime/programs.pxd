@@ -3,7 +3,7 @@ from fastact._kernels.interface cimport Storage
 
 
 cdef enum:
-    PARTS = 6  # as in _expressions/planning.py
+    PARTS = 7  # as in _expressions/planning.py
     MOST_ARGUMENTS = 3
 
 # A place among the call's operands and then the temporaries. Below 0, it is a constant, or absent.
@@ -23,4 +23,5 @@ cdef struct Program:
     int first_input, end  # slots
 
 cdef void run_program(const Program* program, const Loop* loops, int identity, Storage native, int lanes,
-                      const Operand* operands, Py_ssize_t begin, Py_ssize_t end, bint streaming) noexcept nogil
+                      const Operand* operands, Py_ssize_t begin, Py_ssize_t end, bint streaming,
+                      bint is_large) noexcept nogil

@@ -5,8 +5,12 @@ from libc.stdint cimport uintptr_t
 from fastact._kernels.elementwise.interface cimport *
 from fastact._kernels.interface cimport ABSENT, CONSTANT, FLOAT32, STAGE, item_size
 
+
+cdef extern from "platform.h" nogil:
+    void prefetch_line(uintptr_t address)
+
 cdef enum:
-    SCALE, SHIFT, KERNEL, FACTOR, ADDEND, UPSTREAM
+    SCALE, SHIFT, KERNEL, FACTOR, GAIN, ADDEND, UPSTREAM
 
 cdef enum:
     MOST_BUFFERS = 240  # temporaries, inputs that need converting, and one to spare
@@ -47,7 +51,8 @@ cdef inline void run_step(const Run* run, const Step* step, Py_ssize_t count, bi
         operands[BIAS] = Operand(<char*>&before, 0, STAGE)
     if step.has_after:
         after.factor, after.addend = value_at(run, &step.part[FACTOR]), value_at(run, &step.part[ADDEND])
-        after.gradient, after.stops = value_at(run, &step.part[UPSTREAM]), step.stops
+        after.gain, after.gradient = value_at(run, &step.part[GAIN]), value_at(run, &step.part[UPSTREAM])
+        after.stops = step.stops
         operands[GRADIENT] = Operand(<char*>&after, 0, STAGE)
     operands[RESULT] = run.values[step.target]
     for i in range(step.arguments):
@@ -69,12 +74,19 @@ cdef bint reads_only_numbers(const Run* run, const Step* step) noexcept nogil:
     return True
 
 
+cdef inline void prefetch_part(Operand operand, Py_ssize_t first, Py_ssize_t count) noexcept nogil:
+    cdef Py_ssize_t size = item_size(operand.storage), offset
+    for offset from 0 <= offset < (0 if operand.storage == CONSTANT else count * size) by 64:
+        prefetch_line(<uintptr_t>operand.data + first * size + offset)
+
+
 cdef inline bint needs_converting(Operand operand, Storage native) noexcept nogil:
     return operand.storage != CONSTANT and operand.storage != native
 
 
 cdef void run_program(const Program* program, const Loop* loops, int identity, Storage native, int lanes,
-                      const Operand* operands, Py_ssize_t begin, Py_ssize_t end, bint streaming) noexcept nogil:
+                      const Operand* operands, Py_ssize_t begin, Py_ssize_t end, bint streaming,
+                      bint is_large) noexcept nogil:
     cdef char pool[MOST_BUFFERS * VECTOR_BYTES + 64]
     cdef char* free
     cdef Operand conversion[RESULT + 2]
@@ -87,6 +99,7 @@ cdef void run_program(const Program* program, const Loop* loops, int identity, S
         run.values[slot] = operands[slot]
     cdef Py_ssize_t room = max(min(CACHED_BYTES // buffers, <int>BLOCK_BYTES) & -VECTOR_BYTES, <int>VECTOR_BYTES)
     cdef Py_ssize_t block = room >> (2 if native == FLOAT32 else 3), count
+    cdef Py_ssize_t share = block // program.count + 1
     run.loops, run.native, run.spare = loops, native, <char*>((<uintptr_t>pool + 63) & -64)
     for i in range(program.temporaries):
         run.values[OPERANDS + i] = Operand(run.spare + (1 + i) * room, 0, native)
@@ -115,4 +128,7 @@ cdef void run_program(const Program* program, const Loop* loops, int identity, S
         for i in range(program.count):
             if run.values[program.steps[i].target].storage != CONSTANT:
                 run_step(&run, &program.steps[i], count, streaming)
+            if is_large:  # Only a few steps touch memory, so each asks for its share of the next block.
+                for slot in range(program.first_input if streaming else <int>RESULT, program.end):
+                    prefetch_part(operands[slot], begin + count + i * share, share)
         begin += count

@@ -52,14 +52,14 @@ cpdef bint may_hold_infinity(cnp.ndarray values) noexcept:
 
 
 def scale_sample(tuple plan, cnp.ndarray x, cnp.dtype dtype, out, /):
-    name, shape, statistics = plan
-    cdef Kernel kernel = kernels[name]
+    cdef Kernel kernel = kernels[plan[0]]
+    cdef tuple shape = <tuple>plan[1], statistics = <tuple>plan[2]
     cdef PyObject* operands[OPERANDS]
     cdef int i
-    if x.ndim != len(<tuple>shape) or may_hold_infinity(x):
+    if x.ndim != len(shape) or may_hold_infinity(x):
         return None
     for i in range(x.ndim):
-        if x.shape[i] != <Py_ssize_t>(<tuple>shape)[i]:
+        if x.shape[i] != <Py_ssize_t>(shape)[i]:
             return None
     for i in range(RESULT):
         operands[i] = <PyObject*>None

@@ -25,6 +25,7 @@ cdef struct Walk:
     int results
     int first_parameter, slots  # its slot, and how many are in use
     bint in_place
+    bint is_large  # The operands come from beyond the core's own cache.
     bint streaming
     # If the first result is only summed: a sum for each GRAIN of elements, so that threads change no bits.
     double* totals

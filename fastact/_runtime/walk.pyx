@@ -18,6 +18,7 @@ cdef enum:
     BUFFER_ELEMENTS = 3072  # shared among the operands; it fits the first-level cache
     SHORT_ROW = 96
     ALIGN_FROM = 512
+    LARGE_BYTES = 2 << 20
     # A larger result would push itself out of the cache before anyone read it.
     STREAM_FROM_BYTES = 24 << 20
 
@@ -31,7 +32,8 @@ cdef inline void run_loop(const Walk* walk, const Operand* operands, Py_ssize_t 
     if walk.program == NULL:
         walk.loop(operands, begin, end, streaming)
     else:
-        run_program(walk.program, walk.loops, walk.identity, walk.native, walk.lanes, operands, begin, end, streaming)
+        run_program(walk.program, walk.loops, walk.identity, walk.native, walk.lanes, operands, begin, end, streaming,
+                    walk.is_large)
 
 
 cdef void run_padded(const Walk* walk, const Operand* operands, Py_ssize_t begin, Py_ssize_t end) noexcept nogil:
@@ -211,6 +213,7 @@ cdef int run_walk(Walk* walk, Py_ssize_t size) except -1:
     for result in range(RESULT, RESULT + walk.results):
         for i in range(walk.results, walk.source_count):
             walk.in_place |= walk.operands[walk.sources[i].slot].data == walk.operands[result].data
+    walk.is_large = size * walk.sources[0].item_size * walk.source_count >= LARGE_BYTES
     walk.streaming = not walk.in_place and size * walk.sources[0].item_size >= STREAM_FROM_BYTES
     if size < GRAIN and is_one_span(walk, size):
         run_span(walk, walk.operands, size, False)

@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import Any
 
 from fastact._backends.fallback.evaluation import operand_names
-from fastact._expressions.derivatives import derivatives, gradient
+from fastact._expressions.derivatives import derivatives
 from fastact._expressions.graph import Node, node, substituted, variable
 from fastact._expressions.planning import Program
 from fastact.activations._definition import Definition
@@ -28,9 +28,8 @@ def _program(formula: Node | str, names: tuple[str, ...], order: int, wrt: tuple
     for _ in range(1, order):
         results = derivatives(results, x)
     if wrt:
-        results = [
-            node("chained", results[0], dy) if by == "x" else gradient([value], [dy], variable(by)) for by in wrt
-        ]
+        slopes = [results[0] if by == "x" else derivatives([value], variable(by))[0] for by in wrt]
+        results = [node("chained", slope, dy) for slope in slopes]
     if has_bias:
         results = substituted(results, {"x": node("add", x, variable("bias"))})
     return Program(results, ("x", *["dy"] * bool(wrt), *["bias"] * has_bias, *names), names, len(wrt) < 2)

@@ -9,7 +9,7 @@ cdef inline bint is_native(Storage storage) noexcept nogil:
 
 
 cdef inline vector read(const char* data, Storage storage, Py_ssize_t index) noexcept nogil:
-    if is_native(storage):
+    if likely(is_native(storage)):
         return load(data + index * sizeof(real))
     if not SINGLE and storage == FLOAT32:
         return load_float32(data + index * 4)
@@ -19,7 +19,7 @@ cdef inline vector read(const char* data, Storage storage, Py_ssize_t index) noe
 
 
 cdef inline void write(char* data, Storage storage, Py_ssize_t index, vector v, bint streaming) noexcept nogil:
-    if is_native(storage):
+    if likely(is_native(storage)):
         if unlikely(streaming):
             stream(data + index * sizeof(real), v)
         else:
