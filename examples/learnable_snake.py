@@ -20,7 +20,7 @@ def fit(learns_frequencies: bool = True, steps: int = 600, units: int = 8) -> fl
     """Returns the mean squared error."""
     rng = np.random.default_rng(0)
     x = np.linspace(-2, 2, 200)[:, None]
-    target = np.sin(6 * x[:, 0]) + x[:, 0] / 2
+    target = np.sin(4 * x[:, 0]) + x[:, 0] / 2
     w1, b1, a, w2 = rng.normal(0, 0.7, (1, units)), rng.normal(0, 1, units), np.ones(units), np.zeros(units)
     adam = Adam([w1, b1, a, w2], rate=0.02)
     for _ in range(steps):

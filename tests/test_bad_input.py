@@ -45,7 +45,7 @@ CASES = [
     (lambda out: fa.hard_tanh(X, 2, out=out), ValueError, "min_val must not exceed max_val"),
     (lambda out: fa.get("hard_tanh", max_val=-2), ValueError, "min_val must not exceed max_val"),
     (lambda out: fa.get("gleu"), ValueError, "did you mean 'gelu'"),
-    (lambda out: fa.get(np.tanh), TypeError, "must be a name"),
+    (lambda out: fa.get(3), TypeError, "must be a name"),
     (lambda out: fa.tanh.backward(X, out=out), TypeError, "one of x="),
     (lambda out: fa.tanh.backward(X, X, out=out), TypeError, "by name"),
     (lambda out: fa.tanh.backward(X, x=X, y=X, out=out), TypeError, "one of x="),

@@ -119,6 +119,8 @@ def only_the_compiled_path():
 
 @pytest.mark.parametrize("call", [call for call in DECLARED if call.name != "inlier_rows"], ids=lambda call: call.name)
 def test_plain_operands_take_the_compiled_path(call, dtype, rng):
+    if dtype.itemsize == 2 and ".backward by j" in call.name:
+        pytest.skip("a 16-bit gradient that must be summed is computed in pieces, by the general path")
     arrays = {name: a if a.dtype == bool else a.astype(dtype) for name, a in call.arrays(rng).items()}
     with only_the_compiled_path():
         for hold in (np.asarray, np.ndarray.tolist, np.asfortranarray, partial(rearranged, rng)):

@@ -198,8 +198,13 @@ def test_other_functions_pickle_by_name():
 
 def test_signatures_and_help_show_the_real_parameters():
     assert str(inspect.signature(fa.elu)) == "(x, alpha=1.0, *, out=None, where=True, dtype=None)"
-    assert str(inspect.signature(fa.relu.derivative)) == "(x, *, at_zero=1.0, out=None, where=True, dtype=None)"
-    assert str(inspect.signature(fa.get("elu", alpha=2).backward)) == "(dy, *, x=None, y=None, out=None, alpha=2.0)"
+    assert (
+        str(inspect.signature(fa.relu.derivative)) == "(x, *, at_zero=1.0, out=None, where=True, dtype=None, order=1)"
+    )
+    assert (
+        str(inspect.signature(fa.get("elu", alpha=2).backward))
+        == "(dy, *, x=None, y=None, out=None, alpha=2.0, wrt=None)"
+    )
     page = pydoc.plain(pydoc.render_doc(fa.gelu))
     assert "gelu(x, approximate=False, *, out=None" in page
     assert "normal distribution function" in page

@@ -14,7 +14,7 @@ LEARNABLE = [
     (call, name)
     for call in CALLS
     if call.name.removesuffix(".backward") in fa.names() and "dy" in call.operands
-    for name in call.operands.keys() - {"x", "dy"}
+    for name in sorted(call.operands.keys() - {"x", "dy"})
     if name != "at_zero" or call.name.startswith("heaviside")
 ]
 

@@ -28,7 +28,7 @@ neon() {
   "${python[@]}" -c 'import fastact; assert fastact.available_backends() == ("neon", "baseline", "python")'
   # An emulated Python cannot start another, so the two halves are started from here.
   "${python[@]}" -m pytest -q --tb=short tests/test_accuracy.py >"$scratch/accuracy.log" &
-  "${python[@]}" -m pytest -q --tb=short tests/test_{catalogue,edge_cases,layouts,rowwise,layers,rbf,preprocessing}.py |
+  "${python[@]}" -m pytest -q --tb=short tests/test_{catalogue,edge_cases,layouts,rowwise,norms,losses,elementary,layers,rbf,preprocessing}.py |
     grep -v '%\]$'
   wait $! || { cat "$scratch/accuracy.log" && false; }
   tail -n 1 "$scratch/accuracy.log"
