@@ -1,6 +1,6 @@
 """Turns a graph into steps. A step is one loop, with the cheap operations around it folded in:
 
-    chain(kernel(first * scale + shift, others) * factor * gain + addend, gradient)
+    chain(kernel(first * scale * rescale + shift, others) * factor * gain + addend, gradient)
 
 Each operation is still rounded by itself, so folding changes no bits.
 """
@@ -17,10 +17,10 @@ from fastact._expressions.graph import Node, in_order
 MOST_TEMPORARIES = 200
 MOST_SHARED = 32
 # The parts of a step, in the order that they apply.
-SCALE, SHIFT, KERNEL, FACTOR, GAIN, ADDEND, GRADIENT = range(7)
+SCALE, RESCALE, SHIFT, KERNEL, FACTOR, GAIN, ADDEND, GRADIENT = range(8)
 _PARTS = {
-    "multiply": (SCALE, FACTOR, GAIN),
-    "stopping_product": (FACTOR,),
+    "multiply": (SCALE, RESCALE, FACTOR, GAIN),
+    "stopping_product": (SCALE, FACTOR),
     "add": (SHIFT, ADDEND),
     "chained": (GRADIENT,),
 }
@@ -32,7 +32,9 @@ _SWAPPED |= {"greater": "less", "greater_equal": "less_equal"}
 
 class Step:
     def __init__(self, first: Node) -> None:
-        self.first, self.kernel, self.last_part, self.stops = first, "identity", -1, False
+        self.first, self.kernel, self.last_part = first, "identity", -1
+        #: The parts in which a zero on either side makes the product 0.
+        self.stopping: set[int] = set()
         self.others: Sequence[Node] = ()
         self.parts: dict[int, Node] = {}
         self.value: Node | None = None
@@ -56,7 +58,13 @@ class Step:
             self.kernel, self.others = operation, others
         else:
             self.parts[part] = others[0]
-        self.last_part, self.stops = part, self.stops or operation == "stopping_product"
+        self.last_part = part
+        self.stopping.update([part] * (operation == "stopping_product"))
+
+    def copy(self) -> Step:
+        twin = Step(self.first)
+        twin.parts, twin.stopping, twin.last_part = dict(self.parts), set(self.stopping), self.last_part
+        return twin
 
 
 def _spellings(term: Node) -> list[tuple[str, tuple[Node, ...]]]:
@@ -73,14 +81,21 @@ def _folded(nodes: list[Node], results: Sequence[Node], parameters: Collection[s
         shared.update([term] * is_shared)
         ranked = []
         for operation, (first, *others) in _spellings(term):
-            is_open = first in steps and uses[first] == 1 and (first in shared) == is_shared
-            joins = is_open and steps[first].room_for(operation) is not None
+            earlier = steps.get(first) if (first in shared) == is_shared else None
+            # What comes before a kernel costs less to repeat than to store.
+            joins = earlier is not None and earlier.room_for(operation) is not None
+            joins = joins and (uses[first] == 1 or operation not in _PARTS)
             ranked.append(((joins, first not in shared), operation, first, others))
         (joins, _), operation, first, others = max(ranked, key=lambda spelling: spelling[0])
-        steps[term] = step = steps.pop(first) if joins else Step(first)
+        if operation == "square" and not joins:
+            operation, others = "multiply", [first]
+        step = Step(first) if not joins else steps.pop(first) if uses[first] == 1 else steps[first].copy()
         step.extend(operation, others)
-        step.value, step.is_shared = term, is_shared
-    return steps
+        steps[term], step.value, step.is_shared = step, term, is_shared
+    needed = set(results)
+    for term in reversed(steps):
+        needed.update(steps[term].sources if term in needed else ())
+    return {term: step for term, step in steps.items() if term in needed}
 
 
 def _with_results(steps: dict[Node, Step], results: Sequence[Node], may_overlap: bool) -> list[Step]:

@@ -62,7 +62,7 @@ ELEMENTARY: dict[str, Rule] = {
     "add": lambda a, b: (1, 1),
     "multiply": lambda a, b: (b, a),
     "stopping_product": lambda a, b: (b, a),
-    "divide": lambda a, b: (1 / b, -k.divide(a, b) / b),
+    "divide": lambda a, b: (1 / b, -a / b / b),
     "square": lambda x: (2 * x,),
     "square_root": lambda x: (0.5 / k.square_root(x),),
     "power": _power,

@@ -4,7 +4,7 @@ from fastact._kernels.elementwise.interface cimport OPERANDS, RESULT, Operand
 from fastact._kernels.interface cimport ABSENT, CONSTANT
 from fastact._runtime.programs cimport MOST_ARGUMENTS, PARTS, Place, Program, Step
 
-from fastact._expressions.planning import FACTOR, SHIFT
+from fastact._expressions.planning import FACTOR, SCALE, SHIFT
 from fastact._runtime.dispatch import KERNELS
 
 cdef dict kernels = KERNELS
@@ -34,7 +34,8 @@ cdef class Assembled(Kernel):
         places = {name: self.slots[name] for name in plan.names}
         for planned in plan.steps:
             step.loop, step.arguments = (<Kernel>kernels[planned.kernel]).index, 1 + len(planned.others)
-            step.is_shared, step.stops = planned.is_shared, planned.stops
+            step.is_shared = planned.is_shared
+            step.stops_before, step.stops_after = SCALE in planned.stopping, FACTOR in planned.stopping
             step.has_before = min(planned.parts, default=FACTOR) <= SHIFT
             step.has_after = max(planned.parts, default=SHIFT) >= FACTOR
             for i, term in enumerate([planned.first, *planned.others][:MOST_ARGUMENTS]):

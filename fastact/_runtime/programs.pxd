@@ -3,7 +3,7 @@ from fastact._kernels.interface cimport Storage
 
 
 cdef enum:
-    PARTS = 7  # as in _expressions/planning.py
+    PARTS = 8  # as in _expressions/planning.py
     MOST_ARGUMENTS = 3
 
 # A place among the call's operands and then the temporaries. Below 0, it is a constant, or absent.
@@ -13,7 +13,7 @@ cdef struct Place:
 
 cdef struct Step:
     int loop, arguments, target
-    bint is_shared, stops, has_before, has_after
+    bint is_shared, stops_before, stops_after, has_before, has_after
     Place argument[MOST_ARGUMENTS]
     Place part[PARTS]
 

@@ -10,7 +10,7 @@ cdef extern from "platform.h" nogil:
     void prefetch_line(uintptr_t address)
 
 cdef enum:
-    SCALE, SHIFT, KERNEL, FACTOR, GAIN, ADDEND, UPSTREAM
+    SCALE, RESCALE, SHIFT, KERNEL, FACTOR, GAIN, ADDEND, UPSTREAM
 
 cdef enum:
     MOST_BUFFERS = 240  # temporaries, inputs that need converting, and one to spare
@@ -48,11 +48,12 @@ cdef inline void run_step(const Run* run, const Step* step, Py_ssize_t count, bi
         operands[WHERE] = run.where
     if step.has_before:
         before.factor, before.addend = value_at(run, &step.part[SCALE]), value_at(run, &step.part[SHIFT])
+        before.gain, before.stops = value_at(run, &step.part[RESCALE]), step.stops_before
         operands[BIAS] = Operand(<char*>&before, 0, STAGE)
     if step.has_after:
         after.factor, after.addend = value_at(run, &step.part[FACTOR]), value_at(run, &step.part[ADDEND])
         after.gain, after.gradient = value_at(run, &step.part[GAIN]), value_at(run, &step.part[UPSTREAM])
-        after.stops = step.stops
+        after.stops = step.stops_after
         operands[GRADIENT] = Operand(<char*>&after, 0, STAGE)
     operands[RESULT] = run.values[step.target]
     for i in range(step.arguments):

@@ -14,7 +14,7 @@ from fastact._frontend.containers.labels import Labelled
 from fastact._frontend.function import Function, operands_of
 from fastact._frontend.operands import REQUIRED, Axes, Declaration, Formula, data
 from fastact.activations._definition import Definition, Properties
-from fastact.activations._programs import kernel_of
+from fastact.activations._programs import program_for
 
 _POSITIONAL, _KEYWORD = inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY
 _X, _DY, _BIAS = (inspect.Parameter(name, _POSITIONAL) for name in ("x", "dy", "bias"))
@@ -60,9 +60,10 @@ def _declare(
     named = [_BY_NAME[name] for name in options.split()]
     signature = inspect.Signature([*before, *named, *own] if is_backward else [*before, *own, *named])
     operands = operands_of(signature, _DATA | {p.name: p.operand for p in definition.parameters}, Axes())
-    kernel: Any = partial(kernel_of, definition, part, order)
-    if not (is_backward or order > 1 or definition.formula or definition.check or definition.expression):
-        kernel = definition.kernel(part, {})
+    kernel: Any = partial(program_for, definition, part, order)
+    if not (order > 1 or "wrt" in options or definition.expression):
+        varies = is_backward or definition.formula or definition.check
+        kernel = partial(definition.kernel, part) if varies else definition.kernel(part, {})
     learnable = [p.name for p in definition.parameters if not (p.choices or p.slope_only)]
     name, gradients = ".".join(filter(None, [definition.name, part])), ("x", *learnable) if "wrt" in options else ()
     if part in _EXTRA and "wrt" not in options:

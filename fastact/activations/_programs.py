@@ -35,12 +35,10 @@ def _program(formula: Node | str, names: tuple[str, ...], order: int, wrt: tuple
     return Program(results, ("x", *["dy"] * bool(wrt), *["bias"] * has_bias, *names), names, len(wrt) < 2)
 
 
-def kernel_of(definition: Definition, part: str, order: int, values: Mapping[str, Any]) -> str | Program:
+def program_for(definition: Definition, part: str, order: int, values: Mapping[str, Any]) -> Program:
     """For the value (""), the "derivative" of this order or the "backward" pass, with these checked operands."""
     names = tuple(parameter.name for parameter in definition.parameters if not parameter.choices)
     wrt = tuple(name for name in ("x", *names) if name in values.get("wrt", ("x",))) if part == "backward" else ()
-    if definition.expression is None and order < 2 and "wrt" not in values:
-        return definition.kernel(part, values)
     if wrt and (values["x"] is None or values.get("y") is not None):
         raise TypeError(f"{definition.name}.backward takes dy and then x= (the input), by name")
     # A formula with a default built in has no slope by that parameter.
