@@ -95,7 +95,7 @@ def test_freed_results_are_reused_within_a_bound():
         def kept():
             return round(memory.kept_bytes() / 2**20)
         memory.set_budget(100 << 20)
-        print(result(20).size and kept(), result(101).size and kept())  # too small, too large
+        print(result(101).size and kept())  # too large
         address = result(60).ctypes.data
         print(kept(), result(41).ctypes.data == address, kept())  # Another size reuses it.
         held = [result(33) for _ in range(5)]
@@ -104,17 +104,18 @@ def test_freed_results_are_reused_within_a_bound():
             assert kept() <= 100
         print(kept())
     """
-    assert run_python(code).split() == ["0", "0", "60", "True", "60", "93"]
+    assert run_python(code).split() == ["0", "60", "True", "60", "93"]
 
 
 @linux_only
-def test_small_results_are_reused_within_a_bound():
-    x = np.ones(2**18, np.float32)
+@pytest.mark.parametrize(("size", "blocks"), [(2**18, 16), (2**21, 4)])
+def test_smaller_results_are_reused_within_a_bound(size, blocks):
+    x = np.ones(size, np.float32)
     held = [fa.relu(x) for _ in range(40)]
     addresses = {result.ctypes.data for result in held}
     held.clear()
-    assert 15 * x.nbytes < fa._runtime.memory.kept_bytes(of_small=True) < 17 * x.nbytes
-    assert fa.relu(x[:200_000]).ctypes.data in addresses
+    assert blocks <= fa._runtime.memory.kept_bytes(x.nbytes) / x.nbytes < blocks + 1
+    assert fa.relu(x[: 3 * size // 4]).ctypes.data in addresses
 
 
 @linux_only

@@ -19,6 +19,7 @@ cnp.import_array()
 
 cdef extern from "platform.h" nogil:
     bint lend_to_system(void* block, size_t size)
+    bint addresses_are_limited()
     size_t unlimited_memory()
 
 cdef extern from "numpy/arrayobject.h":
@@ -49,16 +50,18 @@ cdef struct Block:
 
 # Freed blocks of a range of sizes, the newest last.
 cdef struct Shelf:
-    size_t smallest, largest
+    size_t smallest
     int capacity, count
     Block blocks[MOST_BLOCKS]
 
 cdef size_t budget = min(unlimited_memory(), spare_memory()) // 16
-cdef Shelf small, huge
-# A training step frees many such blocks at once, whereupon glibc trims its heap.
-small.smallest, small.largest, small.capacity = 64 << 10, (1 << 20) + 2 * CACHE_LINE, MOST_BLOCKS
+# When a program frees several blocks at once, as each step of a network does, glibc trims its heap.
+cdef Shelf small, middling
+small.smallest, small.capacity = 64 << 10, MOST_BLOCKS
+middling.smallest, middling.capacity = (1 << 20) + 4 * CACHE_LINE, 4
 # From this size, glibc always maps fresh pages. These are kept only while the system may take their pages back.
-huge.smallest, huge.largest, huge.capacity = 32 << 20, <size_t>-1, 2
+cdef Shelf huge
+huge.smallest, huge.capacity = 32 << 20, 2
 cdef atomic[int] occupied  # Whoever finds it taken goes without; nobody waits.
 
 cdef PyDataMem_Handler handler = (
@@ -68,7 +71,9 @@ cdef PyDataMemAllocator plain = handler.allocator
 
 
 cdef inline Shelf* shelf_for(size_t size) noexcept:
-    return &small if small.smallest <= size <= small.largest else &huge if size >= huge.smallest else NULL
+    if size < middling.smallest:
+        return &small if size >= small.smallest else NULL
+    return &middling if size < huge.smallest else &huge
 
 
 cdef Block remove(Shelf* shelf, int place) noexcept:
@@ -86,13 +91,17 @@ cdef size_t held_on(const Shelf* shelf) noexcept:
     return size
 
 
+cdef size_t held() noexcept:
+    return held_on(&small) + held_on(&middling) + held_on(&huge)
+
+
 cdef void release(Block block) noexcept:
     plain.free(plain.ctx, block.start, block.size)
 
 
 cdef void make_room(Shelf* shelf, size_t size) noexcept:
     """Frees the oldest blocks, until one of this size fits."""
-    while shelf.count and (shelf.count == shelf.capacity or held_on(&small) + held_on(&huge) + size > budget):
+    while shelf.count and (shelf.count == shelf.capacity or held() + size > budget):
         release(remove(shelf, 0))
 
 
@@ -113,6 +122,7 @@ cdef Block take(size_t size) noexcept:
         block.start = plain.malloc(plain.ctx, size)
     if block.start == NULL and not occupied.exchange(True):
         make_room(&small, budget)
+        make_room(&middling, budget)
         make_room(&huge, budget)
         occupied.store(False)
         block.start = plain.malloc(plain.ctx, size)
@@ -122,10 +132,11 @@ cdef Block take(size_t size) noexcept:
 cdef void give_back(Block block) noexcept:
     cdef Shelf* shelf = shelf_for(block.size)
     cdef bint is_kept = shelf != NULL and block.size <= budget
-    is_kept = is_kept and (shelf == &small or lend_to_system(block.start, block.size))
+    if is_kept and shelf != &small:
+        is_kept = not addresses_are_limited() and (shelf == &middling or lend_to_system(block.start, block.size))
     if is_kept and not occupied.exchange(True):
         make_room(shelf, block.size)
-        if held_on(&small) + held_on(&huge) + block.size <= budget:
+        if held() + block.size <= budget:
             shelf.blocks[shelf.count], shelf.count, block.start = block, shelf.count + 1, NULL
         occupied.store(False)
     if block.start != NULL:
@@ -207,9 +218,9 @@ def empty(tuple shape, cnp.dtype dtype):
     return new_array(len(shape), sizes, <cnp.npy_intp*>NULL, dtype)
 
 
-def kept_bytes(bint of_small=False) -> int:
-    """For tests: the size of the huge blocks that wait for reuse, or of the small ones."""
-    return held_on(&small if of_small else &huge)
+def kept_bytes(size_t size=32 << 20) -> int:
+    """For tests: the size of the blocks that wait for reuse, on the shelf for blocks of this size."""
+    return held_on(shelf_for(max(size, small.smallest)))
 
 
 def set_budget(size_t size) -> int:

@@ -99,6 +99,7 @@ static inline void dismiss_workers() {}
 #endif
 
 #ifdef _WIN32
+static inline bool addresses_are_limited() { return false; }
 static inline bool lend_to_system(void*, size_t) { return false; }
 static inline size_t unlimited_memory() { return 0; }
 #else
@@ -112,7 +113,6 @@ static inline bool is_unlimited(decltype(RLIMIT_AS) resource) {
 static inline bool addresses_are_limited() { return !is_unlimited(RLIMIT_AS) || !is_unlimited(RLIMIT_DATA); }
 // The system may take these pages back whenever it wants, until they are next written. Their addresses stay taken.
 static inline bool lend_to_system(void* block, size_t size) {
-    if (addresses_are_limited()) return false;
     size_t page = sysconf(_SC_PAGESIZE), start = ((size_t)block + page - 1) / page * page;
     return madvise((void*)start, ((size_t)block + size - start) / page * page, MADV_FREE) == 0;
 }
