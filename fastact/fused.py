@@ -63,6 +63,8 @@ class Fused(Function[Any]):
         check_names(formula.defaults, ("dy", "out", "where", "dtype", "wrt"))
         if not 0 < len(formula.results) <= MOST_RESULTS:
             raise ValueError(f"a formula may have from 1 to {MOST_RESULTS} results, not {len(formula.results)}")
+        if formula.is_tuple and len(formula.results) == 1:
+            raise TypeError("a formula with one result must return it without a tuple")
         defaults = {name: v if v is REQUIRED else check_number(name, v) for name, v in formula.defaults.items()}
         self._formula = formula._replace(defaults=defaults, is_tuple=len(formula.results) > 1)
         self._parameters = [name for name, default in defaults.items() if default is not REQUIRED]
@@ -85,7 +87,7 @@ class Fused(Function[Any]):
 
     @cached_property
     def _each_result(self) -> list[Fused]:
-        return [Fused(self._formula._replace(results=[result])) for result in self._formula.results]
+        return [Fused(self._formula._replace(results=[result], is_tuple=False)) for result in self._formula.results]
 
     def backward(self, dy: Any, **inputs: Any) -> Any:
         """The gradient of each input, or of those that `wrt=` names. With several results, dy is a tuple."""

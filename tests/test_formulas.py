@@ -92,6 +92,8 @@ def test_several_results_may_replace_the_inputs(dtype, backend, rng):
     a, b = np.zeros(5000, dtype), np.ones(5000, dtype)
     fa.fuse(lambda a, b: (b, a))(a, b, out=(a, b))
     assert (a.min(), b.max()) == (1, 0)
+    outs = np.zeros(()), np.zeros(())
+    assert all(result is out for result, out in zip(lstm_cell(1, 1, 1, 1, 1, out=outs), outs, strict=True))
 
 
 def test_fused_gradients_match_finite_differences(backend, rng):
@@ -230,6 +232,7 @@ def test_bad_calls_write_nothing(backend):
         (lambda: snake.backward(OUTSIDE, y=OUTSIDE, out=out), TypeError, "x= \\(the input\\)"),
         (lambda: snake.backward(OUTSIDE, x=OUTSIDE, wrt="b"), ValueError, "wrt must be one of 'x', 'a'"),
         (lambda: snake.backward(OUTSIDE, x=OUTSIDE, wrt="a", out=out), TypeError, "out= only for the gradient of x"),
+        (lambda: fa.fuse(lambda x: (x,)), TypeError, "without a tuple"),
         (lambda: lstm_cell(*[OUTSIDE] * 5, out=out), TypeError, "out must be a tuple of 2"),
         (lambda: lstm_cell(*[OUTSIDE] * 5, out=(out, np.zeros(2))), ValueError, r"out\[1\] \(2,\)"),
         (lambda: lstm_cell.backward(OUTSIDE, i=1, f=1, g=1, o=1, c=1), TypeError, "dy must be a tuple of 2"),

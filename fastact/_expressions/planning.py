@@ -102,9 +102,10 @@ def _with_results(steps: dict[Node, Step], results: Sequence[Node], may_overlap:
     """If a result may be an input, it is written only once every input has been read."""
     for result in results if may_overlap and len(results) > 1 else ():
         if result.operation == "input":
-            steps[Node("copy", (), None)] = Step(result)
-            (copy := next(reversed(steps.values()))).value = next(reversed(steps))
-            results = [copy.value if one is result else one for one in results]
+            copy = Node("copy", (), None)
+            steps[copy] = Step(result)
+            steps[copy].value = copy
+            results = [copy if one is result else one for one in results]
     ordered = list(steps.values())
     read, copies = {source for step in ordered for source in step.sources}, []
     for number, result in enumerate(results):

@@ -257,7 +257,7 @@ cdef class CompiledCall:
             if self.wrt:
                 return self.run_picking(call)
             result = self.run(call)
-            if type(result) is tuple:
+            if type(result) is tuple and not (self.is_elementwise and not is_none(call, self.out) and self.out):
                 return tuple([unboxed(one, call.values[self.out]) for one in <tuple>result])
             return unboxed(result, call.values[self.out])
         finally:
