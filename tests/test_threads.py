@@ -146,9 +146,9 @@ def test_ctrl_c_ends_a_long_call(call):
         row = np.linspace(0, 1, 4096)
         endless, wide = np.broadcast_to(row, (2**24, 4096)), np.ones((8000, 2000))
         fa.set_num_threads(1)
-        signal.signal(signal.SIGVTALRM, signal.default_int_handler)
+        signal.signal(signal.SIGPROF, signal.default_int_handler)
         start = time.process_time()
-        signal.setitimer(signal.ITIMER_VIRTUAL, 0.5)
+        signal.setitimer(signal.ITIMER_PROF, 0.5)
         try:
             {call}
         except KeyboardInterrupt:

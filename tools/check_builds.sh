@@ -20,7 +20,7 @@ no-openmp() {
 sanitizers() {
   local flags="-fsanitize=address,undefined -fno-sanitize-recover=all"
   # Instrumenting every forced-inline copy of a primitive would take half an hour to compile.
-  CPPFLAGS="$flags -Dalways_inline=unused -fno-sanitize-address-use-after-scope" LDFLAGS=$flags new_environment python3 user "$package" pytest-xdist
+  CPPFLAGS="$flags -Dalways_inline=unused -fno-sanitize-address-use-after-scope" LDFLAGS=$flags new_environment python3 user "$package"
   # Python never frees everything at exit; tests/test_memory.py looks for leaks instead.
   LD_PRELOAD="$(gcc -print-file-name=libasan.so) $(gcc -print-file-name=libstdc++.so)" \
     ASAN_OPTIONS=detect_leaks=0 PYTHONMALLOC=malloc \

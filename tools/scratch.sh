@@ -17,7 +17,7 @@ new_environment() {
 
 # install_and_test PYTHON PACKAGE...
 install_and_test() {
-  new_environment "$1" user "${@:2}" pytest-xdist
+  new_environment "$1" user "${@:2}"
   "$scratch/user/bin/python" -c 'import sys, numpy; print("Python", sys.version.split()[0], "NumPy", numpy.__version__)'
   "$scratch/user/bin/python" -m fastact | sed -n 1p
   "$scratch/user/bin/python" -m pytest -q -n auto --dist loadfile -p no:benchmark --tb=short | grep -v '%\]$' || failed=1
