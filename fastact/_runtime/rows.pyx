@@ -33,8 +33,8 @@ cdef void add_source(Feed* feed, const Layout* layout, int slot, cnp.ndarray arr
     source.slot, source.storage, source.item_size = slot, storage_of(array), cnp.PyArray_ITEMSIZE(array)
     source.number_type = cnp.PyArray_TYPE(array)
     source.step = length_stride(layout, slot) if layout.length > 1 else source.item_size
-    source.is_buffered = slot <= WHERE and (
-        source.step != source.item_size or source.storage != (BOOLEAN if slot == WHERE else feed.native))
+    source.is_buffered = slot <= WHERE and (source.step != source.item_size or not cnp.PyArray_ISALIGNED(array)
+                                            or source.storage != (BOOLEAN if slot == WHERE else feed.native))
 
 
 cdef void merge_outer_axes(Feed* feed, const Layout* layout) noexcept:
