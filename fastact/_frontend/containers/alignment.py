@@ -26,13 +26,9 @@ class _UfuncLike:
     signature = None
 
     def __init__(self, function: Any, fixed: Operands, names: tuple[str, ...]) -> None:
-        is_one = len(function._declaration.wanted(fixed)) == 1
-        self.call = partial(run_on_parts, function, fixed, names, 0 if is_one else None)
-        self.__name__, self.nin, self.nout = (
-            function.__name__,
-            len(names),
-            len(function._declaration.wanted(fixed)) or 1,
-        )
+        results = len(function._declaration.wanted(fixed))
+        self.call = partial(run_on_parts, function, fixed, names, 0 if results == 1 else None)
+        self.__name__, self.nin, self.nout = function.__name__, len(names), results or 1
 
     def __call__(self, *inputs: Any) -> Any:
         return self.call(*inputs)
