@@ -221,6 +221,8 @@ def inputs_of(cell: Cell) -> dict[str, Any]:
     x = _normal(stored, "int64" if variant == "integers" else dtype, deviation, 0)
     if cell.function == "logit" or cell.part == "from y":
         x = _probabilities(stored, dtype)
+    if cell.function == "log1mexp":
+        x = abs(x)
     if cell.part == "from y" and cell.is_softmax:
         x = x / x.sum(cell.axis, keepdims=True)
         x = np.log(x) if cell.function == "log_softmax" else x

@@ -72,6 +72,7 @@ VALUES: Formulas = {
     "tanh_shrink": [lambda x: x - tanh(x)],
     "logit": [lambda x: np.log(x / (1 - x)), special.logit],
     "exponential": [exp],
+    "log1mexp": [lambda x: np.log(-expm1(-x))],
     "elu": [lambda x: maximum(x, expm1(minimum(x, 0)))],
     "selu": [lambda x: GAIN * maximum(x, 0) + FLOOR * expm1(minimum(x, 0))],
     "softplus": [lambda x: log1p(exp(x))],
@@ -80,6 +81,7 @@ VALUES: Formulas = {
     "silu": [lambda x: x / (1 + exp(-x))],
     "gelu": [lambda x: x * special.ndtr(x)],
     "gelu_tanh": [lambda x: 0.5 * x * (1 + tanh(cubic(x)))],
+    "quick_gelu": [lambda x: x / (1 + exp(-1.702 * x))],
     "mish": [lambda x: x * tanh(log1p(exp(x)))],
 }
 SLOPES: Formulas = {
@@ -104,6 +106,8 @@ SLOPES: Formulas = {
     "tanh_shrink": [lambda x: np.square(tanh(x))],
     "logit": [lambda x: 1 / (x * (1 - x))],
     "exponential": [exp],
+    "log1mexp": [lambda x: 1 / expm1(x)],
+    "quick_gelu": [lambda x: (s := sigmoid(z := 1.702 * x)) * (1 + z * (1 - s))],
     "elu": [lambda x: exp(minimum(x, 0))],
     "selu": [lambda x: exp(minimum(x, 0)) * (FLOOR + like(x, x > 0) * (GAIN - FLOOR))],
     "softplus": [sigmoid],

@@ -47,7 +47,7 @@ def _label(activation: Activation) -> str:
 
 def _draw_activations(ax: Any, activations: list[Activation], xlim: tuple[float, float] | None) -> None:
     names = {activation.name for activation in activations}
-    low, high = xlim or ((0.02, 0.98) if names == {"logit"} else (-8, 8) if "relu6" in names else (-4, 4))
+    low, high = xlim or _usual_range(names)
     x = np.linspace(low, high, 801)
     for activation in activations:
         (line,) = ax.plot(x, activation(x), label=_label(activation))
@@ -71,3 +71,9 @@ def _draw_diagnosis(ax: Any, report: Diagnosis, xlim: tuple[float, float] | None
     ax.set_title("\n".join(problem for problem, _ in report.findings) or "Healthy")
     ax.set_ylim(top=1.25 * height)
     ax.legend(loc="upper center", ncols=2, fontsize="small")
+
+
+def _usual_range(names: set[str]) -> tuple[float, float]:
+    if names in ({"logit"}, {"log1mexp"}):
+        return (0.02, 0.98) if "logit" in names else (0.2, 4)
+    return (-8, 8) if "relu6" in names else (-4, 4)

@@ -32,7 +32,11 @@ class Call(NamedTuple):
         }
         if "where" in arrays:
             arrays["where"] = np.tri(SIZE, dtype=bool) if len(self.operands["where"]) == 2 else np.arange(SIZE) != 1
-        if self.name.partition(".")[0] in fa.names() and "logit" not in self.name and "x" in arrays:
+        if (
+            self.name.partition(".")[0] in fa.names()
+            and not self.name.startswith(("logit", "log1mexp"))
+            and "x" in arrays
+        ):
             arrays["x"] = 3 * arrays["x"] - 1.5  # Most parameters matter only on one side.
         if self.name.startswith("classes"):
             arrays["targets"] = np.array([2, 0, 3, 3])

@@ -88,6 +88,12 @@ def logit(x):
     return log(x / (1 - x)) if 0 < x.value < 1 else Dual(mp.nan, mp.nan)
 
 
+def log1mexp(x):
+    if x.value <= 0:
+        return Dual(mp.nan, mp.nan) if x.value else Dual(-mp.inf, mp.inf)
+    return log(-expm1(-x)) if x.value < 1 else log1p(-exp(-x))
+
+
 def hard_sigmoid(x, slope=1 / 6):
     return clip(x + 3, 0, 6) / mpf(6) if slope == 1 / 6 else clip(x * slope + 0.5, 0, 1)
 
@@ -114,6 +120,7 @@ DEFINITIONS = {
     "tanh_shrink": lambda x: x - tanh(x),
     "logit": logit,
     "exponential": exp,
+    "log1mexp": log1mexp,
     "elu": elu,
     "selu": lambda x: elu(x, mpf("1.6732632423543772")) * mpf("1.0507009873554805"),
     "celu": lambda x, alpha: x if x.value > 0 else expm1(x / alpha) * alpha,
@@ -124,6 +131,7 @@ DEFINITIONS = {
     "swish": lambda x, beta: x * sigmoid(x * beta),
     "gelu": lambda x, approximate: gelu_tanh(x) if approximate else x * normal_cdf(x),
     "gelu_tanh": gelu_tanh,
+    "quick_gelu": lambda x: x * sigmoid(x * mpf("1.702")),
     "mish": lambda x: x * tanh(softplus(x)),
 }
 # These definitions cancel for very small or very large x, by up to twice its exponent in bits.

@@ -45,7 +45,7 @@ OPERATIONS = [
     lambda m, u, v: m.maximum(u, v + 0.0123) - m.minimum(v, 0.4567),
     lambda m, u, v: m.clip(u, -0.789, 1.234) ** 3,
     lambda m, u, v: (1 + m.expit(u)) ** m.tanh(v) + (2 + m.cos(v)) ** -1.5,
-    lambda m, u, v: m.where((u > 0.0789) & ~(v >= 0.9123), m.sin(v), u / 2),
+    lambda m, u, v: m.where((u > 0.0789) & ~(m.abs(v) >= 0.9123), m.sin(v), u / 2),
     lambda m, u, v: m.silu(u) - m.gelu_tanh(v),
     lambda m, u, v: m.mish(u - 1) * m.softplus(-m.square(v)),
     lambda m, u, v: m.elu(u - 0.0321, m.expit(v)),

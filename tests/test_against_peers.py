@@ -16,6 +16,7 @@ from benchmarks.peers.jax import value_of  # noqa: E402
 from benchmarks.peers.torch import VALUES  # noqa: E402
 
 pytestmark = pytest.mark.peers
+BOUNDED = ("logit", "log1mexp")  # in their domains
 KINKS = np.array([-3, -1, -0.5, 0, 0.5, 1, 3, 6])
 # PyTorch keeps the 1/6 of hard_sigmoid's slope in float32.
 CLOSE = {"rtol": 1e-7, "atol": 1e-9}
@@ -35,14 +36,14 @@ def assert_all_close(ours, theirs):
 
 @pytest.mark.parametrize("name", fa.names())
 def test_ordinary_inputs(name, rng):
-    x, dy = rng.uniform(0.01, 0.99, 300) if name == "logit" else normal(rng, 300), normal(rng, 300)
+    x, dy = rng.uniform(0.01, 0.99, 300) if name in BOUNDED else normal(rng, 300), normal(rng, 300)
     ours = fa.get(name)(x), fa.get(name).backward(dy, x=x)
     assert_all_close(ours, autograd(VALUES[name], dy, x))
     y, pull_back = jax.vjp(value_of(name), x)
     assert_all_close(ours, (y, *pull_back(dy)))
 
 
-@pytest.mark.parametrize("name", [name for name in fa.names() if name != "logit"])
+@pytest.mark.parametrize("name", [name for name in fa.names() if name not in BOUNDED])
 def test_kinks_follow_pytorch(name):
     options = {"relu": {"at_zero": 0}, "leaky_relu": {"at_zero": 0.01}}.get(name, {})
     ours = fa.get(name)(KINKS), fa.get(name).derivative(KINKS, **options)

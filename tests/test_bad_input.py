@@ -21,7 +21,7 @@ CASES = [
     (lambda out: fa.gelu(X.astype("m8[s]")), TypeError, "x has dtype timedelta64"),
     (lambda out: fa.gelu([[1], [2, 3]]), ValueError, "x is not a rectangular array"),
     (lambda out: fa.gelu(), TypeError, r"gelu\(\) missing required argument 'x'"),
-    (lambda out: fa.tanh(X, out), TypeError, "pass out=, where=, dtype= by name"),
+    (lambda out: fa.elu(X, 1, out), TypeError, "pass out=, where=, dtype= by name"),
     (lambda out: fa.gelu(X, out=READ_ONLY), ValueError, "out is read-only"),
     (lambda out: fa.gelu(X, out=out.astype(int)), TypeError, "out has dtype int64"),
     (lambda out: fa.gelu(X, out=[0]), TypeError, "out must be a NumPy array"),

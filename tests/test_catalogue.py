@@ -7,6 +7,7 @@ import pydoc
 import re
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import fastact as fa
@@ -33,6 +34,36 @@ def test_names_and_aliases_lead_to_the_exported_functions():
         assert name in fa.__all__
 
 
+@pytest.mark.parametrize(
+    ("name", "spellings"),
+    [
+        ("gelu", "GELU gelu_python"),
+        ("gelu_tanh", "gelu_new gelu_fast gelu_accurate gelu_pytorch_tanh"),
+        ("quick_gelu", "QuickGELU"),
+        ("relu_squared", "relu2 squared_relu"),
+        ("leaky_relu", "LeakyReLU"),
+        ("hard_swish", "hardswish Hardswish hard_silu"),
+        ("hard_sigmoid", "hardsigmoid"),
+        ("hard_tanh", "hardtanh"),
+        ("soft_shrink", "softshrink"),
+        ("tanh_shrink", "tanhshrink"),
+        ("log_sigmoid", "logsigmoid LogSigmoid"),
+        ("softsign", "soft_sign"),
+    ],
+)
+def test_get_knows_other_libraries_names(name, spellings):
+    assert all(fa.get(spelling) is getattr(fa, name) for spelling in spellings.split())
+
+
+@pytest.mark.parametrize("activation", [fa.tanh, fa.relu, fa.relu.derivative, fa.define(np.sin)], ids=repr)
+def test_without_parameters_out_comes_second(activation, backend):
+    x, out = np.array([-1.0, 2.0]), np.zeros(2)
+    assert activation(x, out) is activation(pd.Series(x), out) is out
+    assert_same(out, activation(x))
+    with pytest.raises(TypeError, match="multiple values for argument 'out'"):
+        activation(x, out, out=out)
+
+
 @over_catalogue
 def test_backends_agree_with_the_fallback(activation, dtype, compiled_backend, rng):
     x = np.concatenate([awkward_values(dtype), normal(rng, 500, dtype)])
@@ -52,6 +83,15 @@ def test_result_does_not_depend_on_position(activation, dtype, compiled_backend)
         alone = np.array([function(value) for value in x], dtype)
         assert_same_bits(function(np.tile(x, 15)), np.tile(alone, 15))
         assert_same_bits(function(np.repeat(x, 3)[::-3]), alone[::-1])
+
+
+@over_catalogue
+def test_a_python_float_gives_what_an_array_would(activation, backend):
+    x = awkward_values(float)
+    for function in (activation, activation.derivative):
+        results = [function(value) for value in x.tolist()]
+        assert {type(result) for result in results} == {np.float64}
+        assert_same(results, function(x))
 
 
 @over_catalogue
@@ -178,6 +218,8 @@ def test_bound_parameters_are_defaults_and_are_copied():
     assert_same(activation([-4, -4]), [-2.0, -1.0])
     assert activation(-4, 0.125) == activation(-4, negative_slope=0.125) == -0.5
     assert fa.leaky_relu(-100) == -1
+    alone = fa.get("leaky_relu", negative_slope=[0.5])
+    assert_same([alone(-4.0), alone(-4.0)], [[-2.0], [-2.0]])
 
 
 @over_catalogue
@@ -199,7 +241,7 @@ def test_other_functions_pickle_by_name():
 def test_signatures_and_help_show_the_real_parameters():
     assert str(inspect.signature(fa.elu)) == "(x, alpha=1.0, *, out=None, where=True, dtype=None)"
     assert (
-        str(inspect.signature(fa.relu.derivative)) == "(x, *, at_zero=1.0, out=None, where=True, dtype=None, order=1)"
+        str(inspect.signature(fa.relu.derivative)) == "(x, out=None, *, at_zero=1.0, where=True, dtype=None, order=1)"
     )
     assert (
         str(inspect.signature(fa.get("elu", alpha=2).backward))

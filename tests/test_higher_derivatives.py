@@ -27,7 +27,8 @@ def test_second_derivatives_against_mpmath(activation, wide_dtype, compiled_back
 
 @over_catalogue
 def test_each_order_is_the_slope_of_the_one_before(activation, backend):
-    x = np.array([0.21, 0.43, 0.77] if activation.name == "logit" else [-3.7, -1.3, -0.31, 0.17, 0.83, 2.2, 7.1])
+    is_bounded = activation.name in ("logit", "log1mexp")
+    x = np.array([0.21, 0.43, 0.77] if is_bounded else [-3.7, -1.3, -0.31, 0.17, 0.83, 2.2, 7.1])
     for order in range(2, 6):
         above, below = (activation.derivative(x + step, order=order - 1) for step in (1e-6, -1e-6))
         np.testing.assert_allclose(activation.derivative(x, order=order), (above - below) / 2e-6, rtol=1e-5, atol=1e-6)

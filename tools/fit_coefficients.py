@@ -210,6 +210,7 @@ def constant_sources() -> list[str]:
         "ln2": (mp.ln2, (15, 40)),
         "cubic_offset": (1 / cubic, (18, 44)),
         "cubic_period": (mp.ln2 / cubic_factor, (15, 40)),
+        "quick_period": (mp.ln2 / mpf("1.702"), (15, 40)),
         "selu_floor": (mpf("1.0507009873554805") * mpf("1.6732632423543772"), PRECISIONS),
     }
     sources = [

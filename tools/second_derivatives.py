@@ -13,7 +13,7 @@ from tests.definitions import DEFINITIONS, Dual, dual
 from tools.ulp import ulp_error
 
 BOUND = 16
-_CROSSES_ZERO = ("silu", "swish", "gelu", "gelu_tanh", "mish")
+_CROSSES_ZERO = ("silu", "swish", "gelu", "gelu_tanh", "quick_gelu", "mish")
 
 
 def _exact(activation: Any, x: float) -> float:
@@ -37,6 +37,7 @@ def _table(activation: Any, dtype: Any, count: int) -> tuple[Any, Any]:
             np.geomspace(1.1e-9, 1.1e9, count)
         ]
         x = np.concatenate(sizes) * rng.choice([-1, 1], 4 * count) / (activation.parameters.get("beta") or 1)
+    x = abs(x) if activation.name == "log1mexp" else x
     is_unbounded = activation.name in ("exponential", "celu")  # Their definitions stop growing far out.
     x = (x[abs(x) < 1e4] if is_unbounded else x).astype(dtype)
     return x, np.array([_exact(activation, value) for value in x.tolist()])

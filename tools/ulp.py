@@ -9,7 +9,7 @@ import numpy as np
 
 BOUNDS = {"value": 4, "derivative": 6}
 _EXPONENT_BITS = np.uint64(0x7FF << 52)
-_SLOPE_CROSSES_ZERO = ("silu", "swish", "gelu", "gelu_tanh", "mish")
+_SLOPE_CROSSES_ZERO = ("silu", "swish", "gelu", "gelu_tanh", "quick_gelu", "mish")
 
 
 def error_floor(name: str, part: str, x: Any) -> Any:

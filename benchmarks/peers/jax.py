@@ -33,6 +33,7 @@ VALUES: dict[str, Callable[..., Any]] = {
     "exponential": jnp.exp,
     "gelu": partial(nn.gelu, approximate=False),
     "gelu_tanh": partial(nn.gelu, approximate=True),
+    "quick_gelu": lambda x: x * nn.sigmoid(1.702 * x),
     "swiglu": lambda gate, value: nn.silu(gate) * value,
     "geglu": lambda gate, value: nn.gelu(gate, approximate=False) * value,
     "dense": lambda x, w, b: nn.gelu(x @ w + b, approximate=False),

@@ -45,6 +45,7 @@ NATIVE: dict[str, Callable[..., Any]] = {name: lambda x, op=op: x.op(op) for nam
     "gelu_tanh": lambda x: x.op("Gelu", approximate="tanh"),
     "silu": lambda x: x * x.op("Sigmoid"),  # The optimiser fuses these two.
     "swish": lambda x: x * x.op("Sigmoid"),
+    "quick_gelu": lambda x: x * (x * 1.702).op("Sigmoid"),
     "log_sigmoid": lambda x: -(-x).op("Softplus"),
     "swiglu": lambda gate, value: gate * gate.op("Sigmoid") * value,
     "geglu": lambda gate, value: gate.op("Gelu") * value,

@@ -40,6 +40,7 @@ VALUES: Table = {
     "tanh_shrink": functional.tanhshrink,
     "logit": torch.logit,
     "exponential": torch.exp,
+    "log1mexp": lambda x: torch.log(-torch.expm1(-x)),
     "elu": nn.elu,
     "selu": torch.selu,
     "celu": torch.celu,
@@ -50,6 +51,7 @@ VALUES: Table = {
     "swish": nn.silu,
     "gelu": functional.gelu,
     "gelu_tanh": partial(functional.gelu, approximate="tanh"),
+    "quick_gelu": lambda x: x * torch.sigmoid(1.702 * x),
     "mish": nn.mish,
 }
 FROM_Y: Table = {
@@ -79,6 +81,7 @@ BACKWARD: Table = {
     "tanh_shrink": lambda x, dy: torch.tanh(x).square_().mul_(dy),
     "logit": lambda x, dy: aten.logit_backward.default(dy, x),
     "exponential": lambda x, dy: torch.exp(x).mul_(dy),
+    "log1mexp": lambda x, dy: dy / torch.expm1(x),
     "elu": lambda x, dy: aten.elu_backward.default(dy, 1, 1, 1, False, x),
     "selu": lambda x, dy: aten.elu_backward.default(dy, FLOOR / GAIN, GAIN, 1, False, x),
     "softplus": lambda x, dy: aten.softplus_backward.default(dy, x, 1, 20),
@@ -87,6 +90,7 @@ BACKWARD: Table = {
     "silu": lambda x, dy: aten.silu_backward.default(dy, x),
     "gelu": lambda x, dy: aten.gelu_backward.default(dy, x),
     "gelu_tanh": lambda x, dy: aten.gelu_backward.default(dy, x, approximate="tanh"),
+    "quick_gelu": lambda x, dy: aten.silu_backward.default(dy, 1.702 * x),
     "mish": lambda x, dy: aten.mish_backward.default(dy, x),
 }
 BACKWARD |= {"celu": BACKWARD["elu"], "swish": BACKWARD["silu"]}

@@ -84,6 +84,7 @@ ELEMENTARY: dict[str, Rule] = {
     "erfc": lambda x: (-2 / math.sqrt(math.pi) * k.bell(x, -1),),
     "bell": lambda x, rate: (2 * rate * x * k.bell(x, rate), x * x * k.bell(x, rate)),
     "cubic_bell": lambda x: (-k.cubic_bell(x) * _cubic_pull(x),),
+    "quick_bell": lambda x: (k.quick_bell(x) * _quick_pull(x),),
 }
 
 
@@ -93,6 +94,10 @@ def _cubic_rate(x: Node) -> Node:
 
 def _cubic_pull(x: Node) -> Node:
     return k.tanh(x * (_CUBIC_GAIN / 2 + 0.044715 * _CUBIC_GAIN / 2 * (x * x))) * _cubic_rate(x)
+
+
+def _quick_pull(x: Node) -> Node:
+    return k.tanh(x * -0.851) * 1.702
 
 
 def _sigmoid_bend(x: Node) -> Node:
@@ -149,6 +154,7 @@ CATALOGUE: dict[str, tuple[Any, Rule]] = {
     "tanh_shrink": (lambda x: -_tanh_bend(x), _none),
     "logit": (lambda x: (2 * x - 1) * k.logit_slope(x) * k.logit_slope(x), _none),
     "exponential": (k.exponential, _none),
+    "log1mexp": (lambda x: -k.log1mexp_slope(x) * (1 + k.log1mexp_slope(x)), _none),
     "elu": (lambda x, alpha: _on_left(x, k.elu_slope(x, alpha)), lambda x, alpha: (_on_left(x, k.elu(x, 1)),)),
     "selu": (lambda x: _on_left(x, k.selu_slope(x)), _none),
     "celu": (lambda x, alpha: _on_left(x, k.divide(k.celu_slope(x, alpha), alpha)), _celu_by_alpha),
@@ -169,6 +175,7 @@ CATALOGUE: dict[str, tuple[Any, Rule]] = {
         lambda x: k.cubic_bell(x) * (4 * _cubic_rate(x) - 2 * _CUBIC_GAIN - x * _cubic_rate(x) * _cubic_pull(x)),
         _none,
     ),
+    "quick_gelu": (lambda x: k.quick_bell(x) * ((2 + x * _quick_pull(x)) * 1.702), _none),
     "mish": (_mish_bend, _none),
 }
 #: Their slope kernels take `at_zero` after the other parameters.

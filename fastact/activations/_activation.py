@@ -58,6 +58,8 @@ def _declare(
         if one.default is REQUIRED is not earlier.default:
             own[place:] = [later.replace(kind=_KEYWORD) for later in own[place:]]
     named = [_BY_NAME[name] for name in options.split()]
+    if before == [_X] and not definition.shaping(owner._defaults):  # As in np.tanh(x, out).
+        before = [_X, named.pop(0).replace(kind=_POSITIONAL)]
     signature = inspect.Signature([*before, *named, *own] if is_backward else [*before, *own, *named])
     operands = operands_of(signature, _DATA | {p.name: p.operand for p in definition.parameters}, Axes())
     kernel: Any = partial(program_for, definition, part, order)

@@ -1,4 +1,4 @@
-"""The exponential, and the linear units made from it."""
+"""The exponential, and the functions made from it."""
 
 from math import inf
 
@@ -9,6 +9,7 @@ from fastact.activations._definition import Definition, Parameter, shape, usuall
 
 DEFINITIONS = (
     Definition("exponential", "exp(x).", shape(0, inf), from_y=True),
+    Definition("log1mexp", "log(1 - exp(-x)), as in JAX: -inf at 0, and NaN below it.", shape(-inf, 0)),
     Definition(
         "elu",
         "x if x > 0, else alpha * (exp(x) - 1) (Clevert et al., 2015). The slope at 0 is alpha.",

@@ -46,5 +46,8 @@ DEFINITIONS = (
         "GELU's tanh form, as in GPT-2: x * sigmoid(2 * sqrt(2 / pi) * (x + 0.044715 * x**3)).",
         _GELUS["gelu_tanh"],
     ),
+    Definition(
+        "quick_gelu", "GELU's sigmoid form, as in CLIP: x * sigmoid(1.702 * x).", shape(-0.163611, inf, monotonic=False)
+    ),
     Definition("mish", "x * tanh(softplus(x)) (Misra, 2019).", shape(-0.308844, inf, monotonic=False)),
 )

@@ -16,7 +16,7 @@ X = Any
 
 ERF, ERFC = np.vectorize(math.erf, otypes=[float]), np.vectorize(math.erfc, otypes=[float])
 SELU_GAIN, SELU_FLOOR = 1.0507009873554805, 1.7580993408473768
-CUBIC_GAIN = 2 * math.sqrt(2 / math.pi)
+CUBIC_GAIN, LN2 = 2 * math.sqrt(2 / math.pi), math.log(2)
 
 
 def _keep_nan(x: X, result: X) -> X: return where(np.isnan(x), x, result)
@@ -29,7 +29,13 @@ def _times(small: X, x: X) -> X:
     return where((small == 0) & np.isinf(x), 0.0, product) if np.isnan(product).any() else product
 def _times_exp(factor: X, x: X) -> X:
     """In halves, since the factor may bring back what exp(x) alone would lose."""
-    return factor * (half := exp(x / 2)) * half
+    return factor * (half := _exp(x / 2)) * half
+# Some C libraries' exp and expm1 reverse neighbouring inputs. These round x to steps that outweigh their errors.
+def _exp(x: X) -> X: return exp(where(abs(x) < 4, np.rint(x * 2.0**50) * 2.0**-50, x))
+def _expm1(x: X) -> X:
+    inner = clip(x, -1, 1)
+    near, far = expm1((spread := inner * 17) - (spread - inner)), _exp(x) - 1  # Veltkamp's rounding to 49 bits
+    return where(x < -1, minimum(far, near), where(x > 1, maximum(far, near), near))
 
 
 def add(x: X, y: X) -> X: return x + y
@@ -101,10 +107,10 @@ def sparse_sigmoid_slope(x: X) -> X: return _inside(x, -1, 1) / 2
 
 
 def _decay(x: X) -> X: return exp(-abs(x))
-def sigmoid(x: X) -> X: return where(x < -40, exp(minimum(x, 0)), 1 / (1 + exp(-maximum(x, -40))))
+def sigmoid(x: X) -> X: return where(x < -40, exp(minimum(x, 0)), 1 / (1 + _exp(-maximum(x, -40))))
 def sigmoid_slope(x: X) -> X: return (e := _decay(x)) / (1 + e) ** 2
 def sigmoid_slope_from_y(y: X) -> X: return y * (1 - y)
-def tanh(x: X) -> X: return np.copysign((e := expm1(-2 * minimum(abs(x), 40))) / (2 + e), x)
+def tanh(x: X) -> X: return np.copysign((e := _expm1(-2 * minimum(abs(x), 40))) / (2 + e), x)
 def tanh_slope(x: X) -> X: return 4 * sigmoid_slope(2 * x)
 def tanh_slope_from_y(y: X) -> X: return (1 - y) * (1 + y)
 def rectified_tanh(x: X) -> X: return tanh(relu(x))
@@ -123,10 +129,13 @@ def logit(x: X) -> X: return where(abs(x - 0.5) < 0.25, 2 * np.arctanh(2 * x - 1
 def logit_slope(x: X) -> X: return where((x < 0) | (x > 1), np.nan, 1 / abs(x * (1 - x)))
 
 
-def exponential(x: X) -> X: return exp(x)
+def exponential(x: X) -> X: return _exp(x)
 def exponential_slope(x: X) -> X: return exp(x)
 def exponential_slope_from_y(y: X) -> X: return y
-def elu(x: X, alpha: X) -> X: return where(x > 0, x, alpha * expm1(minimum(x, 0)))
+def log1mexp(x: X) -> X:
+    return where(x < LN2, minimum(log(-_expm1(-x)), -LN2), maximum(log1p(-_exp(-maximum(x, LN2))), -LN2))
+def log1mexp_slope(x: X) -> X: return where(x < 0, np.nan, exp(-abs(x)) / -expm1(-abs(x)))
+def elu(x: X, alpha: X) -> X: return where(x > 0, x, alpha * _expm1(minimum(x, 0)))
 def elu_slope(x: X, alpha: X) -> X: return where(x > 0, 1.0, _times_exp(alpha, minimum(x, 0)))
 def elu_slope_from_y(y: X, alpha: X) -> X: return where(y > 0, 1.0, y + alpha)
 def selu(x: X) -> X: return where(x > 0, SELU_GAIN * x, elu(x, SELU_FLOOR))
@@ -134,12 +143,12 @@ def selu_slope(x: X) -> X: return where(x > 0, SELU_GAIN, elu_slope(x, SELU_FLOO
 def selu_slope_from_y(y: X) -> X: return where(y > 0, SELU_GAIN, relu(y + SELU_FLOOR))
 def celu(x: X, alpha: X) -> X:
     z = -np.sign(alpha) * maximum(abs(x / alpha), 1e-20)  # Nearer 0, the result is x.
-    curve = where(z > 40, _times_exp(alpha, z), alpha * expm1(z))
+    curve = where(z > 40, _times_exp(alpha, z), alpha * _expm1(z))
     return where(x > 0, x, where(abs(z) > 1e-20, curve, maximum(x, curve)))
 def celu_slope(x: X, alpha: X) -> X: return exp(minimum(x, 0) / alpha)
 
 
-def standard_softplus(x: X) -> X: return where(x > 40, x, log1p(exp(minimum(x, 40))))
+def standard_softplus(x: X) -> X: return where(x > 40, x, log1p(_exp(minimum(x, 40))))
 def standard_softplus_slope(x: X) -> X: return sigmoid(x)
 def standard_softplus_slope_from_y(y: X) -> X: return -expm1(-y)
 def softplus(x: X, beta: X) -> X:
@@ -164,6 +173,9 @@ def silu_slope(x: X) -> X: return sigmoid(x) + _times(sigmoid_slope(x), x)
 def swish(x: X, beta: X) -> X:
     return where(((z := _times(beta, x)) < -700) & np.isfinite(x), _times_exp(x, z), _times(sigmoid(z), x))
 def swish_slope(x: X, beta: X) -> X: return silu_slope(_times(beta, x))
+def quick_gelu(x: X) -> X: return swish(x, 1.702)
+def quick_gelu_slope(x: X) -> X: return swish_slope(x, 1.702)
+def quick_bell(x: X) -> X: return sigmoid_slope(1.702 * x)
 def mish(x: X) -> X: return _times(tanh(standard_softplus(x)), x)
 def mish_slope(x: X) -> X: return tanh(s := standard_softplus(x)) + _times(tanh_slope(s) * sigmoid(x), x)
 def gelu(x: X) -> X: return _times(_normal_cdf(x), x)

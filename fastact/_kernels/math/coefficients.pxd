@@ -35,6 +35,14 @@ cdef inline vector cubic_period_low() noexcept nogil:
     return by_precision(0.0002238405286334455, -4.9373498940974755e-12)
 
 
+cdef inline vector quick_period_high() noexcept nogil:
+    return by_precision(0.407257080078125, 0.40725451266735035)
+
+
+cdef inline vector quick_period_low() noexcept nogil:
+    return by_precision(-2.5674107746453956e-06, 6.757102262285369e-14)
+
+
 cdef inline vector selu_floor_high() noexcept nogil:
     return by_precision(1.7580993175506592, 1.7580993408473768)
 

@@ -1,4 +1,6 @@
-"""The exponential, and the linear units made from it."""
+"""The exponential, and the functions made from it."""
+
+from libc.math cimport INFINITY, M_LN2, M_SQRT2, NAN
 
 from fastact._kernels.math.coefficients cimport selu_floor_high, selu_floor_low
 from fastact._kernels.math.elementary cimport *
@@ -15,6 +17,28 @@ cdef inline vector exponential_slope(vector x) noexcept nogil:
 
 cdef inline vector exponential_slope_from_y(vector y) noexcept nogil:
     return y
+
+
+cdef inline vector _shortfall(Exponential e) noexcept nogil:
+    """1 less the exponential."""
+    cdef vector p = scale(1.0, e.k)
+    return fnma(p, e.q, 1.0 - p)
+
+
+cdef inline vector log1mexp(vector x) noexcept nogil:
+    """log(2**k (1 + t)). Up to ln(2), that is 1 - exp(-x); beyond, t = -exp(-x) (Maechler, 2012)."""
+    cdef Exponential e = split_exp(clip(-x, vanishing(), 0.0))
+    cdef vector rest = _shortfall(e)
+    cdef vector k = select(x < M_LN2, exponent(at_least(rest, by_precision(1e-45, 5e-324)) * M_SQRT2), 0.0)
+    cdef vector t = select(x < M_LN2, scale(rest, -k) - 1.0, -scale(e.q + 1.0, e.k))
+    cdef vector result = log_scaled_ratio(k, t / fma(t, 0.5, 1.0))
+    result = select(x < M_LN2, at_most(result, -M_LN2), at_least(result, -M_LN2))  # The sides meet in order.
+    return select(x > 0.0, result, select(x == 0.0, -INFINITY, NAN))
+
+
+cdef inline vector log1mexp_slope(vector x) noexcept nogil:
+    cdef Exponential e = split_exp(clip(-x, vanishing(), 0.0))
+    return select(x < 0.0, NAN, scale((e.q + 1.0) / _shortfall(e), e.k))
 
 
 cdef inline vector elu(vector x, parameter alpha) noexcept nogil:

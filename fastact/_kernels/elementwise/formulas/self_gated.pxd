@@ -39,6 +39,37 @@ cdef inline vector swish_slope(vector x, parameter beta) noexcept nogil:
     return silu_slope(times(beta, x))
 
 
+cdef inline Ratio _quick_exp(vector x) noexcept nogil:
+    """exp(1.702 x). x is reduced first, since exp would magnify the rounding of the whole product."""
+    cdef vector k = rounded_product(x, 1.702 * M_LOG2E)
+    cdef vector rest = fnma(k, quick_period_low(), fnma(k, quick_period_high(), x))
+    return ratio_from(k, fma(rest, 0.702, rest))
+
+
+cdef inline vector _quick_floor(vector x) noexcept nogil:
+    return at_least(x, vanishing() * (1.0 / 1.702))
+
+
+cdef inline vector _quick_ceiling(vector x) noexcept nogil:
+    return at_most(x, saturating() * (1.0 / 1.702))
+
+
+cdef inline vector quick_gelu(vector x) noexcept nogil:
+    cdef vector floored = _quick_floor(x)
+    return _gated(floored, _quick_exp(_quick_ceiling(floored)))
+
+
+cdef inline vector quick_gelu_slope(vector x) noexcept nogil:
+    cdef vector bounded = _quick_ceiling(_quick_floor(x))
+    cdef Ratio e = _quick_exp(bounded)
+    return _gated_slope(fma(bounded, 0.702, bounded + 1.0), odds_from(e.k, -e.r))
+
+
+cdef inline vector quick_bell(vector x) noexcept nogil:
+    """The sigmoid's slope at 1.702 x, for quick_gelu's higher derivatives."""
+    return sigmoid_slope_from(_quick_exp(_quick_floor(-magnitude(x))), -0.0)
+
+
 cdef inline vector mish(vector x) noexcept nogil:
     """tanh(softplus(x)) = p / (m + p (1 - m / (p + 2m))): the sigmoid with a damped correction."""
     cdef vector floored = at_least(x, vanishing())
