@@ -6,9 +6,10 @@ FASTACT_OPENMP=0 builds without threads; FASTACT_PURE_PYTHON=1 builds only the f
 from __future__ import annotations
 
 import os
+import re
 import sys
-import sysconfig
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy
 from Cython import Tempita
@@ -16,10 +17,8 @@ from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 from setuptools.errors import CCompilerError
 
-KERNELS = Path("fastact/_kernels")
-RUNTIME = Path("fastact/_runtime")
-PLATFORM = sysconfig.get_platform()
-MSVC = PLATFORM.startswith("win")
+PACKAGE = Path("fastact")
+KERNELS, RUNTIME = PACKAGE / "_kernels", PACKAGE / "_runtime"
 
 DIRECTIVES = (
     "language_level=3,boundscheck=False,wraparound=False,cdivision=True,auto_pickle=False,freethreading_compatible=True"
@@ -31,30 +30,55 @@ KERNEL_MODULES = {
     "rows": ("rows/rows.pyx", (32, 64), 2),
     "moments": ("tiles/moments.pyx", (64,), 2),
     "rbf": ("rbf/rbf.pyx", (64,), 2),
+    "scalars": ("elementwise/scalars.pyx.tp", (32, 64), 1),
 }
+_AVX2 = ["-mavx2", "-mfma", "-mf16c", "-mbmi2"]
+# Instruction set: its architecture, its flags, and MSVC's.
+INSTRUCTION_SETS = {
+    "baseline": (None, [], []),
+    "avx2": ("x86_64", _AVX2, ["/arch:AVX2"]),
+    "avx512": ("x86_64", [*_AVX2, "-mavx512f", "-mavx512dq", "-mavx512bw", "-mavx512vl"], ["/arch:AVX512"]),
+    "neon": ("arm64", [], []),
+}
+ARCHITECTURES = {"x86_64": "defined(__x86_64__) || defined(_M_X64)", "arm64": "defined(__aarch64__)"}
 # Contraction would fuse products that the error-free transformations need rounded.
-COMMON_FLAGS = (
-    ["/std:c++17", "/O2", "/fp:precise"]
-    if MSVC
-    else ["-std=c++17", "-O2", "-g0", "-fvisibility=hidden", "-ffp-contract=off", "-fno-math-errno", "-Wno-psabi"]
-)
-# auditwheel tells glibc from musl by this link, which a module that calls nothing in libc would lose.
-LINK_FLAGS = ["-Wl,--push-state,--no-as-needed,-lc,--pop-state"] if PLATFORM.startswith("linux") else []
-# On x86, GCC leaves independent chains of arithmetic apart unless asked to interleave them.
-SCHEDULING_FLAGS = ["-fschedule-insns", "-fsched-pressure"]
+FLAGS = ["-std=c++17", "-O2", "-g0", "-fvisibility=hidden", "-ffp-contract=off", "-fno-math-errno", "-Wno-psabi"]
+MSVC_FLAGS = ["/std:c++17", "/O2", "/fp:precise"]
+# For the kernels, where the compiler has the macro.
+WORKAROUNDS = {
+    # MSVC does not get this, since it would take many minutes over each module.
+    "defined(__GNUC__)": ["-DCYTHON_INLINE=inline __attribute__((always_inline))"],
+    # GCC leaves independent chains of arithmetic apart unless asked to interleave them.
+    "defined(__GNUC__) && !defined(__clang__)": ["-fschedule-insns", "-fsched-pressure"],
+    # GCC 12 may move 8 bytes through an MMX register, which leaves the caller's x87 arithmetic giving NaN.
+    "defined(__GNUC__) && !defined(__clang__) && defined(__x86_64__)": ["-mno-mmx"],
+    # On Windows, GCC spills vectors to a stack that it has not aligned for them (GCC bug 54412).
+    "defined(__MINGW64__) && !defined(__clang__) && defined(__x86_64__)": ["-Wa,-muse-unaligned-vector-move"],
+}
 
 
-def instruction_sets() -> dict[str, list[str]]:
-    if PLATFORM.endswith(("aarch64", "arm64")) and not MSVC:
-        return {"baseline": [], "neon": []}
-    if PLATFORM == "win-amd64":
-        return {"baseline": [], "avx2": ["/arch:AVX2"], "avx512": ["/arch:AVX512"]}
-    if PLATFORM.endswith("x86_64"):
-        avx2 = ["-mavx2", "-mfma", "-mf16c", "-mbmi2"]
-        avx512 = [*avx2, "-mavx512f", "-mavx512dq", "-mavx512bw", "-mavx512vl"]
-        # GCC 12 may move 8 bytes through an MMX register, which leaves the caller's x87 arithmetic giving NaN.
-        return {"baseline": ["-mno-mmx"], "avx2": avx2, "avx512": avx512}
-    return {"baseline": []}
+class Formula(NamedTuple):
+    family: str
+    name: str
+    inputs: list[str]
+    results: list[str]
+    parameters: list[str]
+
+
+def read_formulas() -> list[Formula]:
+    """For the templates. Each public function's signature describes its loop."""
+    formulas = []
+    for path in sorted(KERNELS.glob("elementwise/formulas/*.pxd")):
+        for returned, name, arguments in re.findall(r"cdef inline (\w+) ([a-z]\w*)\(([^)]*)\)", path.read_text()):
+            named: dict[str, list[str]] = {"vector": [], "parameter": [], "vector*": []}
+            for kind, argument in map(str.split, arguments.split(",")):
+                named[kind].append(argument)
+            if (returned == "vector") == bool(named["vector*"]):
+                raise TypeError(f"{name} must return a vector, or have a vector* for each result")
+            formulas.append(
+                Formula(path.stem, name, named["vector"], named["vector*"] or ["result"], named["parameter"])
+            )
+    return formulas
 
 
 def files(folder: Path, *patterns: str) -> list[str]:
@@ -62,8 +86,8 @@ def files(folder: Path, *patterns: str) -> list[str]:
 
 
 def kernel_extensions() -> list[Extension]:
+    """For every architecture. The build drops those that the compiler does not target."""
     shared = [(KERNELS / "interface.pxd").as_posix(), *files(KERNELS, "simd/*.[hp]??", "math/*.pxd")]
-    inline = "__forceinline" if MSVC else "inline __attribute__((always_inline))"
     return [
         Extension(
             f"fastact._kernels.{module}{bits}_{name}",
@@ -74,14 +98,11 @@ def kernel_extensions() -> list[Extension]:
                 (f"FASTACT_{name.upper()}", None),
                 ("FASTACT_BITS", str(bits)),
                 ("FASTACT_REGISTERS", str(registers)),
-                ("CYTHON_INLINE", inline),
             ],
-            extra_compile_args=COMMON_FLAGS + flags,
-            extra_link_args=list(LINK_FLAGS),
             language="c++",
         )
         for module, (source, precisions, registers) in KERNEL_MODULES.items()
-        for name, flags in instruction_sets().items()
+        for name in INSTRUCTION_SETS
         for bits in precisions
     ]
 
@@ -89,63 +110,96 @@ def kernel_extensions() -> list[Extension]:
 def runtime_extensions() -> list[Extension]:
     return [
         Extension(
-            f"fastact._runtime.{Path(source).stem}",
+            source.partition(".")[0].replace("/", "."),
             [source],
-            depends=[*files(RUNTIME, "*.pxd", "*.h"), *files(KERNELS, "interface.pxd")],
+            depends=[*files(RUNTIME, "*.pxd", "*.h"), *files(KERNELS, "interface.pxd"), "fastact/__init__.pxd"],
             include_dirs=[str(RUNTIME), numpy.get_include()],
             define_macros=[
                 ("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION"),
                 ("NPY_TARGET_VERSION", "NPY_2_0_API_VERSION"),
             ],
-            extra_compile_args=list(COMMON_FLAGS),
-            extra_link_args=list(LINK_FLAGS),
             language="c++",
         )
-        for source in files(RUNTIME, "*.pyx")
+        for source in ("fastact/_exports.pyx.tp", *files(RUNTIME, "*.pyx"))
     ]
 
 
 class BuildExtensions(build_ext):
-    """Runs Cython as each extension is built, so that it too runs in parallel, under that extension's name."""
+    """Asks the compiler what it targets, which the platform's name may not say: macOS builds for two architectures at
+    once, and a 32-bit system may run on a 64-bit kernel."""
 
     def finalize_options(self) -> None:
         super().finalize_options()
         self.parallel = self.parallel or os.cpu_count()
 
     def build_extensions(self) -> None:
-        Path(self.build_temp).mkdir(parents=True, exist_ok=True)
-        (threads,) = (extension for extension in self.extensions if extension.name.endswith(".threads"))
-        if self.wants_openmp():
-            threads.extra_compile_args.append("/openmp" if MSVC else "-fopenmp")
-            threads.extra_link_args += [] if MSVC else ["-fopenmp"]
-        if not MSVC and self.compiles("", SCHEDULING_FLAGS):
-            for extension in self.extensions:
-                extension.extra_compile_args += SCHEDULING_FLAGS if "._kernels." in extension.name else []
+        self.choose_extensions()
         super().build_extensions()
 
-    def compiles(self, code: str, flags: list[str]) -> bool:
-        probe = Path(self.build_temp, "probe.cpp")
-        probe.write_text(code)
-        try:
-            self.compiler.compile([str(probe)], output_dir=self.build_temp, extra_postargs=flags)
-        except CCompilerError:
-            return False
-        return True
+    def choose_extensions(self) -> None:
+        is_msvc = self.compiler.compiler_type == "msvc"
+        architectures = [name for name, condition in ARCHITECTURES.items() if self.targets(condition)]
+        workarounds = [flag for condition, flags in WORKAROUNDS.items() if self.targets(condition) for flag in flags]
+        # Older Pythons' headers take MinGW for a 32-bit compiler.
+        windows = ["-DMS_WIN64=", "-D_USE_MATH_DEFINES="] * self.targets("defined(__MINGW64__)")
+        links, threads = self.link_flags(), self.thread_flags()
+        for extension in list(self.extensions):
+            compile_flags, link_flags = MSVC_FLAGS if is_msvc else FLAGS + windows, links
+            if "._kernels." in extension.name:
+                architecture, flags, msvc_flags = INSTRUCTION_SETS[extension.name.rpartition("_")[2]]
+                if architecture not in (None, *architectures):
+                    self.extensions.remove(extension)
+                # On macOS, setuptools lets an extension's own -arch replace all of Python's.
+                alone = ["-arch", architecture] if architecture and len(architectures) > 1 else []
+                compile_flags = compile_flags + workarounds + (msvc_flags if is_msvc else flags) + alone
+                link_flags = links + alone
+            elif extension.name.endswith(".threads"):
+                compile_flags, link_flags = compile_flags + threads[0], links + threads[1]
+            extension.extra_compile_args, extension.extra_link_args = compile_flags, link_flags
 
-    def wants_openmp(self) -> bool:
-        if "FASTACT_OPENMP" in os.environ:
-            return os.environ["FASTACT_OPENMP"] != "0"
-        # On macOS, a second OpenMP runtime in the process aborts it.
-        return MSVC or (not PLATFORM.startswith("macosx") and self.compiles("#include <omp.h>\n", ["-fopenmp"]))
+    def link_flags(self) -> list[str]:
+        if self.targets("defined(__MINGW32__)"):  # Python does not look for the compiler's libraries on PATH.
+            return ["-s", "-static"]
+        # auditwheel tells glibc from musl by this link, which a module that calls nothing in libc would lose.
+        return ["-Wl,--no-as-needed", "-lc", "-Wl,--as-needed"] if self.targets("defined(__linux__)") else []
+
+    def thread_flags(self) -> tuple[list[str], list[str]]:
+        """To compile, and to link. On macOS, a second OpenMP runtime in the process aborts it."""
+        wanted = os.environ.get("FASTACT_OPENMP")
+        if wanted != "0" and self.targets("defined(_WIN32)"):
+            return ["-DFASTACT_WINDOWS_THREADS"], []
+        if wanted is None and not self.targets("defined(__APPLE__)"):
+            wanted = "1" if self.compiles("#include <omp.h>\n", ["-fopenmp"]) else "0"
+        if wanted in (None, "0"):
+            return [], []
+        return ["-fopenmp"], ["-fopenmp", *["-ldl"] * self.targets("defined(__linux__)")]
+
+    def targets(self, condition: str) -> bool:
+        """Whether the preprocessor's `condition` holds for any architecture that is being built."""
+        marker = b"fastact: the condition holds"
+        built = self.compiles(f'#if {condition}\nextern "C" {{ char probe[] = "{marker.decode()}"; }}\n#endif\n', [])
+        return bool(built) and marker in Path(built[0]).read_bytes()
+
+    def compiles(self, code: str, flags: list[str]) -> Any:
+        """The objects, or none. Optimising at link time would leave a probe's text unreadable."""
+        probe = Path(self.build_temp, "probe.cpp")
+        probe.parent.mkdir(parents=True, exist_ok=True)
+        probe.write_text(code)
+        plain = "/GL-" if self.compiler.compiler_type == "msvc" else "-fno-lto"
+        try:
+            return self.compiler.compile([str(probe)], output_dir=self.build_temp, extra_postargs=[plain, *flags])
+        except CCompilerError:
+            return []
 
     def build_extension(self, extension: Extension) -> None:
+        """Runs Cython here, so that it too runs in parallel, under this extension's name."""
         (original,) = extension.sources
         source, generated = Path(original), Path(self.build_temp, f"{extension.name}.cpp")
         inputs = [original, *extension.depends]
         if not generated.exists() or generated.stat().st_mtime < max(map(os.path.getmtime, inputs)):
             if source.suffix == ".tp":
                 source = generated.with_name(extension.name.rpartition(".")[2] + ".pyx")
-                source.write_text(Tempita.sub(Path(original).read_text(), folder=Path(original).parent))
+                source.write_text(Tempita.sub(Path(original).read_text(), formulas=read_formulas()))
             options = ["--cplus", "-I.", "-X", DIRECTIVES, "--module-name", extension.name]
             self.spawn([sys.executable, "-m", "cython", *options, "-o", str(generated), str(source)])
         extension.sources = [str(generated)]
@@ -153,8 +207,6 @@ class BuildExtensions(build_ext):
         extension.sources = [original]
 
 
-pure_python = os.environ.get("FASTACT_PURE_PYTHON") == "1"
-setup(
-    ext_modules=[] if pure_python else kernel_extensions() + runtime_extensions(),
-    cmdclass={"build_ext": BuildExtensions},
-)
+EXTENSIONS = [] if os.environ.get("FASTACT_PURE_PYTHON") == "1" else kernel_extensions() + runtime_extensions()
+if __name__ == "__main__":
+    setup(ext_modules=EXTENSIONS, cmdclass={"build_ext": BuildExtensions})

@@ -81,9 +81,16 @@ def test_scikit_learns_own_tests_pass_with_the_tables_swapped():
 
 
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if ">>>" in page.read_text("utf-8")], ids=lambda page: page.name
+    "page",
+    [
+        pytest.param(page, id=page.name, marks=[pytest.mark.peers] * (page.name == "compiled.md"))
+        for page in PAGES
+        if ">>>" in page.read_text("utf-8")
+    ],
 )
 def test_examples_in_the_docs_print_what_they_show(page):
+    if page.name == "compiled.md":
+        pytest.importorskip("numba")
     sessions = "\n".join(re.findall(r"```pycon\n(.*?)```", page.read_text("utf-8"), re.DOTALL))
     example = doctest.DocTestParser().get_doctest(sessions, {}, page.name, str(page), 0)
     outcome = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE).run(example)

@@ -58,7 +58,8 @@ def test_a_backend_that_the_cpu_lacks_is_refused():
 
 
 def test_without_compiled_modules_it_warns_once_and_works(tmp_path):
-    shutil.copytree(Path(fa.__file__).parent, tmp_path / "fastact", ignore=shutil.ignore_patterns("*.so", "*.pyd"))
+    compiled = shutil.ignore_patterns("*.so", "*.pyd")
+    shutil.copytree(Path(fa.__file__).parent, tmp_path / "fastact", ignore=compiled, copy_function=shutil.copyfile)
     code = """
         import sys, warnings
         sys.path.insert(0, sys.argv[1])

@@ -7,6 +7,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from importlib.util import find_spec
 from itertools import permutations
+from pathlib import Path
 
 import joblib
 import numpy as np
@@ -21,10 +22,16 @@ from tests.support import assert_same_bits, linux_only, needs_compiled, normal, 
 pytestmark = needs_compiled
 threads = pytest.importorskip("fastact._runtime.threads")
 needs_torch = pytest.mark.skipif(find_spec("torch") is None, reason="needs PyTorch")
-needs_openmp = pytest.mark.skipif(
-    os.environ.get("FASTACT_OPENMP") == "0" or sys.platform != "linux" or len(os.sched_getaffinity(0)) < 2,
-    reason="needs OpenMP, Linux and two cores",
+has_teams = pytest.mark.skipif(
+    os.environ.get("FASTACT_OPENMP") == "0" or sys.platform == "darwin" or joblib.cpu_count() < 2,
+    reason="needs OpenMP and two cores",
 )
+
+
+def needs_openmp(test):
+    return has_teams(linux_only(test))
+
+
 CALLS = [
     fa.gelu,
     lambda x: fa.mish.backward(x[:, 1:], x=x[:, :-1]),
@@ -63,7 +70,7 @@ def forced_teams():
     threads.force_teams(False)
 
 
-@needs_openmp
+@has_teams
 def test_results_do_not_depend_on_the_thread_count(wide_dtype, compiled_backend, forced_teams, rng):
     x = normal(rng, (1001, 700), wide_dtype)
     for call in CALLS:
@@ -197,6 +204,13 @@ def test_threadpoolctl_lowers_a_chosen_count():
         assert fa.get_num_threads() == limit
 
 
+@linux_only
+def test_no_link_asks_for_openmp_5():
+    """The libgomp that another library has loaded may be older."""
+    assert b"OMP_5." not in Path(threads.__file__).read_bytes()
+
+
+@linux_only
 def test_a_limit_from_threadpoolctl_is_temporary():
     before = fa.get_num_threads()
     with threadpool_limits(1):
@@ -204,6 +218,7 @@ def test_a_limit_from_threadpoolctl_is_temporary():
     assert fa.get_num_threads() == before
 
 
+@linux_only
 @pytest.mark.parametrize(
     ("membership", "files", "cores"),
     [
@@ -221,6 +236,7 @@ def test_cgroup_quotas_are_read(membership, files, cores, tmp_path):
     assert cpu_quota(*cgroups(tmp_path, membership, files)) == cores
 
 
+@linux_only
 @pytest.mark.parametrize(
     ("membership", "files"),
     [
@@ -256,6 +272,19 @@ def test_other_python_threads_run_during_a_call():
     done.set()
     watcher.join()
     assert seen
+
+
+@has_teams
+def test_the_environment_limits_the_threads():
+    code = "import fastact; print(fastact.get_num_threads())"
+    assert [run_python(code, OMP_NUM_THREADS=count) for count in "12"] == ["1", "2"]
+
+
+def test_threads_that_have_led_teams_may_end(forced_teams):
+    x = np.ones(10**5)
+    for _ in range(40):
+        with ThreadPoolExecutor(8) as pool:
+            assert all(result.min() == 1 for result in pool.map(fa.relu, [x] * 16))
 
 
 def test_eight_threads_call_while_settings_change(forced_teams, rng):

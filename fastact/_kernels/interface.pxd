@@ -1,5 +1,10 @@
 """What every family of kernels shares with the runtime. A kernel module exports one table, in a capsule."""
 
+cdef enum:
+    CACHE_LINE = 64
+    # A larger result would push itself out of the cache before anyone read it.
+    STREAM_FROM_BYTES = 24 << 20
+
 cdef enum Storage:
     ABSENT
     CONSTANT

@@ -11,7 +11,7 @@ from fastact._kernels.elementwise cimport interface as slots
 from fastact._kernels.interface cimport FLOAT32, FLOAT64, Storage
 from fastact._runtime.arrays cimport as_type, count_of, is_float, storage_of, storage_of_dtype, working_dtype
 from fastact._runtime.assembly cimport kernel_of
-from fastact._runtime.dispatch cimport Kernel, compiled_calls_allowed
+from fastact._runtime.dispatch cimport Kernel, active, compiled_calls_allowed
 from fastact._runtime.elementwise cimport rounded, run_kernel
 from fastact._runtime.operands cimport *
 from fastact._runtime.shapes cimport Sizes, clear_sizes, follows, lead
@@ -42,7 +42,10 @@ cdef extern from "Python.h":
     object PyVectorcall_Call(object function, tuple arguments, dict keywords)
     Py_ssize_t PyVectorcall_NARGS(size_t count)
 
-cdef object required = REQUIRED, piece_size = PIECE
+cdef extern from "numpy/arrayobject.h":
+    object PyArray_Scalar(void* data, cnp.dtype dtype, PyObject* base)
+
+cdef object required = REQUIRED, piece_size = PIECE, double_scalar = np.float64
 cdef cnp.dtype float32 = working_dtype(False), float64 = working_dtype(True)
 # By storage and precision.
 cdef list contexts = [None] * 16
@@ -105,14 +108,9 @@ cdef Axes axes_from(operand, list names):
 
 
 cdef Declared declared_from(operand, list names):
-    rules = operand.rules
-    cdef Extent allowed = Extent(
-        max([rule.low for rule in rules], default=-np.inf), min([rule.high for rule in rules], default=np.inf),
-        max([rule.smallest for rule in rules], default=0), all([rule.has_zero for rule in rules]))
-    cdef Extent moderate = Extent(-operand.moderate[1], operand.moderate[1], operand.moderate[0], True)
-    return Declared(operand.role, axes_from(operand, names), allowed, moderate, operand.leads, operand.default is None,
-                    operand.is_threshold, operand.in_working_type, operand.is_weak, operand.is_weak_as_list,
-                    operand.is_one_axis)
+    return Declared(operand.role, axes_from(operand, names), allowed_extent(operand), moderate_extent(operand),
+                    operand.leads, operand.default is None, operand.is_threshold, operand.in_working_type,
+                    operand.is_weak, operand.is_weak_as_list, operand.is_one_axis)
 
 
 cdef inline void widen(Call* call, cnp.ndarray array) noexcept:
@@ -153,9 +151,17 @@ cdef inline object rounded_threshold(value, cnp.ndarray x):
     return as_type(value, x.descr) if -65504 < found.low and found.high < 65504 else None
 
 
+cdef inline bint is_double_number(value) noexcept:
+    return type(value) is float or type(value) is double_scalar
+
+
 cdef object vectorcall(CompiledCall self, PyObject** arguments, size_t flagged_count, PyObject* keywords):
     """Python's quickest way to call an object, with no tuple or dict."""
     cdef Call call
+    if keywords == NULL and PyVectorcall_NARGS(flagged_count) == 1 and is_double_number(<object>arguments[0]):
+        result = self.on_number(<object>arguments[0])
+        if result is not None:
+            return result
     if self.bind(&call, arguments, PyVectorcall_NARGS(flagged_count), keywords):
         result = self.attempt(&call)
         if result is not NotImplemented:
@@ -220,6 +226,25 @@ cdef class CompiledCall:
 
     def __call__(self, *arguments, **keywords):
         return PyVectorcall_Call(self, arguments, keywords)
+
+    cdef object on_number(self, double x):
+        """An activation or its slope with the default parameters, or None for any other function."""
+        cdef double numbers[2]
+        cdef int i
+        cdef Binding binding = self.usual.get(1 << 1) if self.is_elementwise else None  # An earlier call chose it.
+        if binding is None or binding.kernel.program != NULL or not compiled_calls_allowed():
+            return None
+        cdef slots.Scalar scalar = active.load().scalars[1][binding.kernel.index]
+        if scalar == NULL or self.settled >> 2 != (1 << self.count - 2) - 1:
+            return None
+        numbers[0] = numbers[1] = 0
+        for i in range(len(binding.kernel.parameters)):
+            value = value_at(&self.defaults, binding.sources[slots.RESULT + 2 + i])
+            if type(value) is not float:
+                return None
+            numbers[i] = value
+        scalar(&x, &x, numbers[0], numbers[1])
+        return PyArray_Scalar(&x, float64, NULL)
 
     cdef inline bint bind(self, Call* call, PyObject** arguments, Py_ssize_t count, PyObject* keywords) except -1:
         cdef Py_ssize_t i

@@ -1,4 +1,6 @@
-from fastact._kernels.elementwise.interface cimport ElementwiseKernels
+from libcpp.atomic cimport atomic
+
+from fastact._kernels.elementwise.interface cimport ElementwiseKernels, Scalar
 from fastact._kernels.rbf.interface cimport RbfKernels
 from fastact._kernels.rows.interface cimport RowLoop
 from fastact._kernels.tiles.interface cimport Reduction, ReductionKernels
@@ -10,9 +12,14 @@ cdef enum:
 # Pairs are (float32, float64).
 cdef struct Backend:
     const ElementwiseKernels* elementwise[2]
+    const Scalar* scalars[2]
     const ReductionKernels* tiles[TILE_MODULES][2]
     const RowLoop* rows[2]
     const RbfKernels* rbf
+
+ctypedef const Backend* BackendPointer
+
+cdef atomic[BackendPointer] active
 
 
 cdef class Kernel:
@@ -32,6 +39,5 @@ cdef class TileKernel:
     cdef Reduction reduction
     cdef readonly int inputs, planes
 
-cdef const Backend* active_backend() noexcept nogil
 cdef Kernel identity()
 cdef bint compiled_calls_allowed() noexcept nogil

@@ -1,7 +1,6 @@
 """Loads the kernels of an instruction set, checks what they say of themselves, and knows whose are in use."""
 
 from cpython.pycapsule cimport PyCapsule_GetPointer
-from libcpp.atomic cimport atomic
 
 from fastact._kernels.elementwise.interface cimport BIAS, GRADIENT, MAX_LANES, OPERANDS, RESULT, WHERE
 from fastact._kernels.tiles.interface cimport FOLDING_BYTES, STATE_BYTES
@@ -14,9 +13,6 @@ from importlib.util import find_spec
 cdef extern from "platform.h":
     const bint CPU_HAS_AVX512, CPU_HAS_AVX2, CPU_HAS_NEON
 
-ctypedef Backend* BackendPointer
-
-cdef atomic[BackendPointer] active
 cdef atomic[int] allowed
 # A table is never changed or freed, so a call under way outlives a change of backend.
 cdef dict tables = {}
@@ -91,6 +87,7 @@ cdef class Table:
         for precision, bits in enumerate((32, 64)):
             self.backend.elementwise[precision] = <ElementwiseKernels*>load("elementwise", bits, name, "SIGNATURES")
             require(self.backend.elementwise[precision].lanes <= MAX_LANES, "a vector has too many lanes")
+            self.backend.scalars[precision] = <Scalar*>load("scalars", bits, name, "NAMES")
             self.backend.rows[precision] = <RowLoop*>load("rows", bits, name, "ROWS")
             self.backend.tiles[0][precision] = load_tiles("softmax", bits, name)
             self.backend.tiles[1][precision] = load_tiles("moments", 64, name)
@@ -103,6 +100,7 @@ cdef int publish_descriptions() except -1:
     for index, line in enumerate(descriptions["elementwise"].splitlines()):
         name, *operands = line.split(":")
         KERNELS[name] = Kernel(index, *operands)
+    require(descriptions["scalars"].split() == list(KERNELS), "the scalars are not those of the loops")
     for module, kind in enumerate(("softmax", "moments")):
         REDUCTIONS.update({name: TileKernel(module, *facts) for name, facts in descriptions[kind].items()})
     PROFILES.update(descriptions["rbf"])
@@ -112,17 +110,14 @@ cdef int publish_descriptions() except -1:
 
 def activate(str name) -> None:
     """Use a compiled backend, or with "python" send every call to the Python layer. Not re-entrant."""
-    if name != "python":
-        if name not in tables:
-            tables[name] = Table(name)
+    if name != "python" or not tables:  # Calls from compiled code always need kernels.
+        compiled = AVAILABLE[0] if name == "python" else name
+        if compiled not in tables:
+            tables[compiled] = Table(compiled)
         if not KERNELS:
             publish_descriptions()
-        active.store(&(<Table>tables[name]).backend)
+        active.store(&(<Table>tables[compiled]).backend)
     allowed.store(name != "python")
-
-
-cdef const Backend* active_backend() noexcept nogil:
-    return active.load()
 
 
 cdef Kernel identity():

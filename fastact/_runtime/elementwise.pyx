@@ -11,7 +11,7 @@ from fastact._kernels.elementwise.interface cimport *
 from fastact._kernels.interface cimport *
 from fastact._runtime.arrays cimport count_of, is_float, overlaps_partly, storage_of, working_dtype
 from fastact._runtime.assembly cimport kernel_of
-from fastact._runtime.dispatch cimport active_backend, identity
+from fastact._runtime.dispatch cimport active, identity
 from fastact._runtime.memory cimport array_at, new_array, restore_allocator, use_own_allocator
 from fastact._runtime.walk cimport GRAIN, Source, Walk, run_walk
 
@@ -171,7 +171,7 @@ cdef object run_kernel(Kernel kernel, PyObject** operands, cnp.dtype dtype, bint
 
     Shapes that do not broadcast are a ValueError, before anything is written.
     """
-    cdef const ElementwiseKernels* table = active_backend().elementwise[double_precision]
+    cdef const ElementwiseKernels* table = active.load().elementwise[double_precision]
     cdef Walk walk
     cdef Arrays arrays
     cdef int slot, turn

@@ -5,7 +5,7 @@ from libc.stdlib cimport free, malloc
 from libc.string cimport memset
 
 from fastact._kernels.elementwise cimport interface as elementwise
-from fastact._kernels.interface cimport ABSENT, BOOLEAN, FLOAT64, item_size
+from fastact._kernels.interface cimport ABSENT, BOOLEAN, CACHE_LINE, FLOAT64, STREAM_FROM_BYTES, item_size
 from fastact._kernels.rows.interface cimport *
 from fastact._runtime.copies cimport convert_row, copy_row
 from fastact._runtime.threads cimport parallel_for
@@ -15,11 +15,9 @@ cdef extern from "platform.h" nogil:
     void store_fence()
 
 cdef enum:
-    CACHE_LINE = 64
     GRAIN = 8192
     BUFFER_ELEMENTS = 8192
     LARGE_BYTES = 3 << 20
-    STREAM_FROM_BYTES = 24 << 20
     # Totals are summed over parts that depend on the shape alone.
     MOST_PARTS = 32
     PART_ROWS = 16

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterator
 
 MEMBERSHIP, ROOT = "/proc/self/cgroup", "/sys/fs/cgroup"
 
 
 def read(path: str) -> str:
+    if sys.platform != "linux":  # Wine shows the host's files, which do not describe this process.
+        return ""
     try:
         with open(path, errors="replace") as file:
             return file.read()

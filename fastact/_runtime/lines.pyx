@@ -7,7 +7,7 @@ from fastact._kernels.interface cimport ABSENT, BOOLEAN, FLOAT64, Storage
 from fastact._kernels.rows cimport interface as row
 from fastact._kernels.tiles.interface cimport SHARES
 from fastact._runtime.arrays cimport *
-from fastact._runtime.dispatch cimport TileKernel, active_backend
+from fastact._runtime.dispatch cimport TileKernel, active
 from fastact._runtime.elementwise cimport rounded
 from fastact._runtime.layout cimport *
 from fastact._runtime.rows cimport clear_operands, run_rows
@@ -95,7 +95,7 @@ cdef int run(TileKernel kernel, Job* job, Layout* layout, bint double_precision,
     set_grid(job, layout, GRADIENT, gradient)
     set_grid(job, layout, WHERE, where)
     merge_outer_axes(layout, job)
-    job.kernels, job.model.reduction = active_backend().tiles[kernel.module][double_precision], kernel.reduction
+    job.kernels, job.model.reduction = active.load().tiles[kernel.module][double_precision], kernel.reduction
     job.length, job.inner, job.per_line = layout.length, layout.inner, kernel.planes > 0
     return run_job(job, elements)
 

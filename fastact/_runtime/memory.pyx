@@ -12,6 +12,8 @@ from libc.stdint cimport uintptr_t
 from libc.string cimport memcpy, memmove, memset, strcpy
 from libcpp.atomic cimport atomic
 
+from fastact._kernels.interface cimport CACHE_LINE
+
 from fastact._runtime.limits import spare_memory
 
 cnp.import_array()
@@ -40,7 +42,6 @@ cdef extern from "numpy/arrayobject.h":
                                 const cnp.npy_intp* strides, void* data, int flags, void* base)
 
 cdef enum:
-    CACHE_LINE = 64
     SMALLEST_ALIGNED = 40 << 10  # Below this, changing the allocator costs more than it saves.
     MOST_BLOCKS = 16
 

@@ -42,6 +42,18 @@ cdef struct Declared:
     bint leads, is_optional, is_threshold, in_working_type, is_weak, is_weak_as_list, is_one_axis
 
 
+cdef inline Extent allowed_extent(operand):
+    cdef Extent allowed = Extent(-INFINITY, INFINITY, 0, True)
+    for rule in operand.rules:
+        allowed = Extent(max(allowed.low, rule.low), min(allowed.high, rule.high), max(allowed.smallest, rule.smallest),
+                         allowed.has_zero and rule.has_zero)
+    return allowed
+
+
+cdef inline Extent moderate_extent(operand):
+    return Extent(-operand.moderate[1], operand.moderate[1], operand.moderate[0], True)
+
+
 cdef inline bint is_number(value) noexcept:
     return type(value) is float or type(value) is int or type(value) is bool
 

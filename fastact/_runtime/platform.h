@@ -3,26 +3,72 @@
 #include <chrono>
 #include <cstddef>
 
-#ifdef _OPENMP
+#ifdef _WIN32
+#define WIN32_LEAN_AND_MEAN
+#ifndef NOMINMAX
+#define NOMINMAX
+#endif
+#include <windows.h>
+#endif
+
+// Member 0 is the caller, and does whatever the others have not taken.
+typedef void (*Work)(void* team, int member);
+
+#if defined(_OPENMP)
 #include <omp.h>
-#define HAS_OPENMP 1
-#else
-#define HAS_OPENMP 0
-static inline int omp_get_max_threads() { return 1; }
-static inline int omp_get_num_procs() { return 1; }
-static inline int omp_get_thread_num() { return 0; }
-#endif
-
+#define HAS_THREADS 1
+static inline int thread_limit() { return omp_get_max_threads(); }
+static inline int core_count() { return omp_get_num_procs(); }
 // Cython's own `parallel` asks Python about the GIL, which aborts Python 3.11 once a subinterpreter has existed.
-static inline void run_on_team(void (*work)(void*), void* team, int size) {
-#ifdef _OPENMP
+static inline void run_on_team(Work work, void* team, int size) {
 #pragma omp parallel num_threads(size)
-#endif
-    work(team);
+    work(team, omp_get_thread_num());
 }
-
 // OpenMP keeps the workers of each calling thread's last team.
-[[maybe_unused]] static thread_local int last_team_size = 1;
+static thread_local int last_team_size = 1;
+
+#elif defined(FASTACT_WINDOWS_THREADS)
+// The system's own pool, because MinGW's OpenMP corrupts the heap when a thread that has led a team ends.
+#include <bitset>
+#include <cstdlib>
+#define HAS_THREADS 1
+static inline int read_thread_limit() {
+    const char* text = std::getenv("OMP_NUM_THREADS");
+    return text && std::atoi(text) > 0 ? std::atoi(text) : 1 << 16;
+}
+static const int chosen_thread_limit = read_thread_limit();
+static inline int thread_limit() { return chosen_thread_limit; }
+static inline int core_count() {
+    DWORD_PTR own = 0, all = 0;  // Both stay 0 if the process spans several groups of processors.
+    GetProcessAffinityMask(GetCurrentProcess(), &own, &all);
+    return own ? int(std::bitset<64>(own).count()) : int(GetActiveProcessorCount(ALL_PROCESSOR_GROUPS));
+}
+struct PoolJob {
+    Work work;
+    void* team;
+    volatile LONG members;
+};
+static void CALLBACK join_team(PTP_CALLBACK_INSTANCE, void* context, PTP_WORK) {
+    PoolJob* job = (PoolJob*)context;
+    job->work(job->team, InterlockedIncrement(&job->members));
+}
+static inline void run_on_team(Work work, void* team, int size) {
+    PoolJob job = {work, team, 0};
+    PTP_WORK helpers = CreateThreadpoolWork(join_team, &job, nullptr);
+    for (int member = 1; helpers && member < size; member++) SubmitThreadpoolWork(helpers);
+    work(team, 0);
+    // Those that have not started by now are cancelled.
+    if (helpers) WaitForThreadpoolWorkCallbacks(helpers, TRUE), CloseThreadpoolWork(helpers);
+}
+static int last_team_size = 1;
+
+#else
+#define HAS_THREADS 0
+static inline int thread_limit() { return 1; }
+static inline int core_count() { return 1; }
+static inline void run_on_team(Work work, void* team, int) { work(team, 0); }
+[[maybe_unused]] static int last_team_size = 1;
+#endif
 
 static inline double wall_seconds() {
     return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
@@ -54,6 +100,7 @@ static inline void close_thread_list(void*) {}
 #endif
 
 #if defined(_OPENMP) && defined(__linux__)
+#include <dlfcn.h>
 #include <sched.h>
 
 #include <mutex>
@@ -63,7 +110,7 @@ static inline void close_thread_list(void*) {}
 static inline int available_cores() {
     cpu_set_t cores;
     if (omp_get_proc_bind() != omp_proc_bind_false || sched_getaffinity(0, sizeof cores, &cores) != 0)
-        return omp_get_num_procs();
+        return core_count();
     return CPU_COUNT(&cores);
 }
 
@@ -87,21 +134,25 @@ static inline int startable_threads(int count) {
     return threads.size();
 }
 
-// Weak, because the runtime that the process has already loaded may predate OpenMP 5.
-#pragma weak omp_pause_resource_all
+// Looked up by name, because a link, even a weak one, would not load with a runtime that predates OpenMP 5.
 static inline void dismiss_workers() {
-    if (omp_pause_resource_all) omp_pause_resource_all(omp_pause_soft);
+    const int softly = 1;  // omp_pause_soft
+    if (auto pause = (int (*)(int))dlsym(RTLD_DEFAULT, "omp_pause_resource_all")) pause(softly);
 }
 #else
-static inline int available_cores() { return omp_get_num_procs(); }
+static inline int available_cores() { return core_count(); }
 static inline int startable_threads(int count) { return count; }
 static inline void dismiss_workers() {}
 #endif
 
 #ifdef _WIN32
-static inline bool addresses_are_limited() { return false; }
+static inline bool addresses_are_limited() { return sizeof(void*) < 8; }
+// Windows would go on counting such pages as committed.
 static inline bool lend_to_system(void*, size_t) { return false; }
-static inline size_t unlimited_memory() { return 0; }
+static inline size_t unlimited_memory() {
+    MEMORYSTATUSEX status = {sizeof status};
+    return !addresses_are_limited() && GlobalMemoryStatusEx(&status) ? size_t(status.ullTotalPhys) : 0;
+}
 #else
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -121,23 +172,32 @@ static inline size_t unlimited_memory() {
 }
 #endif
 
-#if defined(_MSC_VER) && defined(_M_X64)
-#include <intrin.h>
-static inline bool has_features(unsigned leaf7, unsigned saved_state) {
-    int one[4], seven[4];
-    __cpuid(one, 1), __cpuidex(seven, 7, 0);
-    const unsigned fma_osxsave_f16c = 1u << 12 | 1u << 27 | 1u << 29;
-    return (one[2] & fma_osxsave_f16c) == fma_osxsave_f16c && (seven[1] & leaf7) == leaf7 &&
-           (_xgetbv(0) & saved_state) == saved_state;
+#if defined(__x86_64__) || defined(_M_X64)
+#ifdef __GNUC__
+static inline void ask_cpu(int answer[4], int leaf) {
+    __asm__("cpuid" : "=a"(answer[0]), "=b"(answer[1]), "=c"(answer[2]), "=d"(answer[3]) : "a"(leaf), "c"(0));
 }
-#define CPU_HAS_AVX2 has_features(1u << 5 | 1u << 8, 0x06)
-#define CPU_HAS_AVX512 has_features(1u << 16 | 1u << 17 | 1u << 30 | 1u << 31, 0xe6)
-#elif defined(__x86_64__)
-// Every CPU with AVX2 has F16C, which older compilers cannot ask about.
-#define CPU_HAS_AVX2 (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && __builtin_cpu_supports("bmi2"))
-#define CPU_HAS_AVX512                                                        \
-    (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") && \
-     __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl"))
+static inline unsigned registers_saved_by_system() {
+    unsigned low, high;
+    __asm__ volatile("xgetbv" : "=a"(low), "=d"(high) : "c"(0));
+    return low;
+}
+#else
+#include <intrin.h>
+static inline void ask_cpu(int answer[4], int leaf) { __cpuidex(answer, leaf, 0); }
+static inline unsigned registers_saved_by_system() { return unsigned(_xgetbv(0)); }
+#endif
+// Not every toolchain links the library behind __builtin_cpu_supports.
+static inline bool has_avx2_and(unsigned features, unsigned registers) {
+    const unsigned fma_osxsave_f16c = 1u << 12 | 1u << 27 | 1u << 29, avx2_bmi2 = 1u << 5 | 1u << 8;
+    int zero[4], one[4], seven[4];
+    ask_cpu(zero, 0), ask_cpu(one, 1), ask_cpu(seven, 7);
+    features |= avx2_bmi2;
+    return zero[0] >= 7 && (one[2] & fma_osxsave_f16c) == fma_osxsave_f16c && (seven[1] & features) == features &&
+           (registers_saved_by_system() & registers) == registers;
+}
+#define CPU_HAS_AVX2 has_avx2_and(0, 0x06)
+#define CPU_HAS_AVX512 has_avx2_and(1u << 16 | 1u << 17 | 1u << 30 | 1u << 31, 0xe6)  // F, DQ, BW and VL
 #else
 #define CPU_HAS_AVX2 0
 #define CPU_HAS_AVX512 0

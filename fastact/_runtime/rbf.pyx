@@ -11,7 +11,7 @@ from libcpp.atomic cimport atomic
 
 from fastact._kernels.rbf.interface cimport *
 from fastact._runtime.arrays cimport is_float, storage_of
-from fastact._runtime.dispatch cimport active_backend
+from fastact._runtime.dispatch cimport active
 from fastact._runtime.memory cimport new_array
 from fastact._runtime.threads cimport STRETCH_ELEMENTS, parallel_for
 
@@ -97,7 +97,7 @@ cdef object describe(Job* job, str profile, cnp.ndarray points, centers, spreads
     """Returns the memory that the job points into, or None for values out of range."""
     cdef cnp.ndarray rows = contiguous(centers, True), widths = contiguous(spreads, True)
     cdef Py_ssize_t d = points.shape[points.ndim - 1], count = cnp.PyArray_SIZE(rows) // d
-    job.kernels, job.points = active_backend().rbf, cnp.PyArray_SIZE(points) // d
+    job.kernels, job.points = active.load().rbf, cnp.PyArray_SIZE(points) // d
     job.padded_centers = (count + job.kernels.lanes - 1) // job.kernels.lanes * job.kernels.lanes
     cdef cnp.npy_intp size = job.padded_centers * (d + 1) + 8
     cdef cnp.ndarray memory = cnp.PyArray_EMPTY(1, &size, cnp.NPY_DOUBLE, False)

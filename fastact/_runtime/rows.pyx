@@ -8,7 +8,7 @@ from libc.string cimport memset
 from fastact._kernels.interface cimport BOOLEAN, FLOAT32, FLOAT64
 from fastact._kernels.rows.interface cimport *
 from fastact._runtime.arrays cimport *
-from fastact._runtime.dispatch cimport active_backend, identity
+from fastact._runtime.dispatch cimport active, identity
 from fastact._runtime.feed cimport Feed, Source, parts_for, run_feed
 from fastact._runtime.layout cimport *
 from fastact._runtime.memory cimport new_array
@@ -96,8 +96,8 @@ cdef list run_rows(RowKernel kernel, Layout* layout, PyObject** operands, cnp.dt
     cdef Py_ssize_t rows = count_of(<cnp.ndarray>operands[VALUES]) // layout.length
     cdef int slot, i
     memset(&feed.model, 0, sizeof(Rows))
-    feed.loop = active_backend().rows[double_precision][kernel.index]
-    feed.elementwise, feed.identity = active_backend().elementwise[double_precision], identity().index
+    feed.loop = active.load().rows[double_precision][kernel.index]
+    feed.elementwise, feed.identity = active.load().elementwise[double_precision], identity().index
     feed.model.length, feed.model.option = layout.length, option
     feed.native, feed.count, feed.parts = FLOAT64 if double_precision else FLOAT32, 0, 0
     for i, slot in enumerate(kernel.results):

@@ -1,4 +1,4 @@
-"""Shares a range of work among OpenMP threads."""
+"""Shares a range of work among threads: OpenMP's, or on Windows the system's."""
 
 from cpython.exc cimport PyErr_CheckSignals
 from libcpp.atomic cimport atomic
@@ -9,11 +9,10 @@ from fastact._runtime.limits import cpu_quota
 
 
 cdef extern from "platform.h" nogil:
-    const bint HAS_OPENMP
-    int omp_get_max_threads()
-    int omp_get_thread_num()
+    const bint HAS_THREADS
+    int thread_limit()
     double thread_seconds()
-    void run_on_team(void (*work)(void*) noexcept nogil, void* team, int size)
+    void run_on_team(void (*work)(void*, int) noexcept nogil, void* team, int size)
     int last_team_size
     int startable_threads(int count)
     void dismiss_workers()
@@ -41,7 +40,7 @@ cdef struct Team:
     double caller_seconds
     Py_ssize_t caller_work
 
-cdef int initial_limit = omp_get_max_threads()
+cdef int initial_limit = thread_limit()
 cdef atomic[int] requested  # 0 follows the environment
 cdef atomic[int] quota
 cdef atomic[int] forbidden
@@ -58,8 +57,8 @@ policy.credit, policy.cores = 0.002, available_cores()
 
 cdef int wanted_threads(int cores) noexcept nogil:
     # threadpoolctl's limit shows only here, in the calling thread.
-    cdef int limit = omp_get_max_threads(), chosen = requested.load()
-    if not HAS_OPENMP or forbidden.load():
+    cdef int limit = thread_limit(), chosen = requested.load()
+    if not HAS_THREADS or forbidden.load():
         return 1
     if chosen == 0:
         return max(1, min(limit, cores, quota.load()))
@@ -106,10 +105,10 @@ def record_saving(double seconds) -> float:
     return max(policy.serial_until - wall_seconds(), 0.0)
 
 
-cdef void work(void* shared) noexcept nogil:
+cdef void work(void* shared, int member) noexcept nogil:
     """Takes its own share first, which keeps data in the same core's cache, then helps the others."""
     cdef Team* team = <Team*>shared
-    cdef int member = omp_get_thread_num(), turn, owner
+    cdef int turn, owner
     cdef Py_ssize_t chunk, begin, end, done = 0
     cdef double start = 0
     cdef fenv_t own

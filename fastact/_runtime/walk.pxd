@@ -37,3 +37,4 @@ cdef struct Walk:
     Source sources[OPERANDS]
 
 cdef int run_walk(Walk* walk, Py_ssize_t size) except -1
+cdef void run_walk_here(Walk* walk, Py_ssize_t size) noexcept nogil

@@ -4,7 +4,7 @@ from libc.stdint cimport uintptr_t
 from libc.string cimport memcpy, memset
 
 from fastact._kernels.elementwise.interface cimport MAX_LANES, RESULT, WHERE
-from fastact._kernels.interface cimport ABSENT, CONSTANT, item_size
+from fastact._kernels.interface cimport ABSENT, CACHE_LINE, CONSTANT, STREAM_FROM_BYTES, item_size
 from fastact._runtime.copies cimport convert_row, copy_row, scatter_row
 from fastact._runtime.programs cimport run_program
 from fastact._runtime.threads cimport parallel_for
@@ -14,13 +14,10 @@ cdef extern from "platform.h" nogil:
     void store_fence()
 
 cdef enum:
-    CACHE_LINE = 64
     BUFFER_ELEMENTS = 3072  # shared among the operands; it fits the first-level cache
     SHORT_ROW = 96
     ALIGN_FROM = 512
     LARGE_BYTES = 2 << 20
-    # A larger result would push itself out of the cache before anyone read it.
-    STREAM_FROM_BYTES = 24 << 20
 
 
 cdef inline const char* flags_from(const Operand* operands, Py_ssize_t index) noexcept nogil:
@@ -207,7 +204,7 @@ cdef bint is_one_span(const Walk* walk, Py_ssize_t size) noexcept nogil:
     return walk.shape[0] == size
 
 
-cdef int run_walk(Walk* walk, Py_ssize_t size) except -1:
+cdef inline void plan(Walk* walk, Py_ssize_t size) noexcept nogil:
     cdef int i, result
     walk.in_place = False
     for result in range(RESULT, RESULT + walk.results):
@@ -215,6 +212,18 @@ cdef int run_walk(Walk* walk, Py_ssize_t size) except -1:
             walk.in_place |= walk.operands[walk.sources[i].slot].data == walk.operands[result].data
     walk.is_large = size * walk.sources[0].item_size * walk.source_count >= LARGE_BYTES
     walk.streaming = not walk.in_place and size * walk.sources[0].item_size >= STREAM_FROM_BYTES
+
+
+cdef void run_walk_here(Walk* walk, Py_ssize_t size) noexcept nogil:
+    """Contiguous operands, on this thread."""
+    plan(walk, size)
+    run_span(walk, walk.operands, size, walk.streaming)
+    if walk.streaming:
+        store_fence()
+
+
+cdef int run_walk(Walk* walk, Py_ssize_t size) except -1:
+    plan(walk, size)
     if size < GRAIN and is_one_span(walk, size):
         run_span(walk, walk.operands, size, False)
         return 0

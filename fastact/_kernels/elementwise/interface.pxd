@@ -24,6 +24,8 @@ cdef struct Stage:
 
 # Runs over elements begin to end, a whole number of vectors. It obeys `where` only for results in its own precision.
 ctypedef void (*Loop)(const Operand* operands, Py_ssize_t begin, Py_ssize_t end, bint streaming) noexcept nogil
+# One number in the loops' precision, and up to two parameters.
+ctypedef void (*Scalar)(const void* x, void* out, double first, double second) noexcept nogil
 ctypedef double (*Total)(const char* data, Py_ssize_t count) noexcept nogil
 
 cdef struct ElementwiseKernels:

@@ -10,7 +10,7 @@
 #ifdef __GNUC__
 #define PRIMITIVE inline __attribute__((always_inline))
 #else
-#define PRIMITIVE __forceinline
+#define PRIMITIVE inline  // Forced to inline, MSVC takes many minutes over each module.
 #endif
 
 #if FASTACT_BITS == 32
@@ -40,7 +40,9 @@ template <class To, class From> PRIMITIVE To bit_cast(From from) {
 
 // Spelt out, because a compiler takes much longer to unroll a loop in every inlined primitive.
 #define AT(n, ...) { constexpr int i = n; __VA_ARGS__; }
-#if FASTACT_REGISTERS == 2
+#if FASTACT_REGISTERS == 1
+#define EACH(...) AT(0, __VA_ARGS__)
+#elif FASTACT_REGISTERS == 2
 #define EACH(...) AT(0, __VA_ARGS__) AT(1, __VA_ARGS__)
 #define EACH_PAIR(...) AT(0, __VA_ARGS__)
 #else
@@ -130,10 +132,12 @@ PRIMITIVE void copy_from_padded(char* p, const char* padded, int bytes) {
     PRIMITIVE void name(void* p, In v) { EACH_PAIR(native::op((T*)p + i * WIDTH, native::narrow(v.r[i], v.r[i + 1]))) }
 #endif
 
+#if FASTACT_REGISTERS > 1
 LOAD_AS(load_float32, load, float) STORE_AS(store_float32, store, float) STORE_AS(stream_float32, stream, float)
 LOAD_AS(load_float16, load_float16, uint16_t) STORE_AS(store_float16, store_float16, uint16_t)
 LOAD_AS(load_bfloat16, load_bfloat16, uint16_t) STORE_AS(store_bfloat16, store_bfloat16, uint16_t)
 LOAD_AS(load_bool, load_bool, uint8_t)
+#endif
 
 PRIMITIVE real first_lane(In v) {
     real lane;

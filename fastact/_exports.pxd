@@ -1,0 +1,1 @@
+include "fastact/__init__.pxd"
