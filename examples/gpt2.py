@@ -97,7 +97,10 @@ def main() -> None:
     parser.add_argument("--compare", action="store_true", help="run both ways in turn, and check the tokens")
     parser.add_argument("--prompt", default=STORY * 20, help="of which the first 512 tokens are read")
     options = parser.parse_args()
-    tokenizer = Tokenizer.from_file(hf_hub_download(MODEL, "tokenizer.json")).compile()
+    tokenizer = Tokenizer.from_file(hf_hub_download(MODEL, "tokenizer.json"))
+    tokenizer = (
+        tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
+    )  # Python 3.10 has only tokenizers 0.
     weights = load_file(hf_hub_download(MODEL, "model.safetensors"))
     prompt = tokenizer.encode(options.prompt).ids[:512]
 

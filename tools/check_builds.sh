@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Builds what is committed in other ways, and tests each build outside the checkout.
-# Usage: tools/check_builds.sh clang|no-openmp|sanitizers|free-threaded ...
-# Needs Debian's clang and libomp-dev for clang, and micromamba for free-threaded.
+# Usage: tools/check_builds.sh clang|no-openmp|sanitizers|free-threaded|old-openmp ...
+# Needs Debian's clang and libomp-dev for clang, and micromamba for the last two.
 set -euo pipefail
 # shellcheck source=tools/scratch.sh
 source "$(dirname "$0")/scratch.sh"
@@ -28,8 +28,15 @@ sanitizers() {
 }
 
 free-threaded() {
-  micromamba create -q -y -p "$scratch/conda" -c conda-forge python-freethreading
+  conda_environment "$scratch/conda" "$(conda_python 3.14t)"
   install_and_test "$scratch/conda/bin/python" "$package"
+}
+
+old-openmp() {
+  conda_environment "$scratch/gomp" --no-deps libgomp=7.5
+  new_environment python3 user "$package"
+  LD_PRELOAD="$scratch/gomp/lib/libgomp.so.1.0.0" "$scratch/user/bin/python" -m pytest -q --tb=short tests/test_threads.py |
+    grep -v '%\]$'
 }
 
 for build in "${@:?name at least one build}"; do

@@ -9,27 +9,18 @@ source "$(dirname "$0")/scratch.sh"
 
 neon() {
   local arm="$scratch/arm" site="$scratch/arm/lib/python3.13/site-packages"
-  CONDA_OVERRIDE_GLIBC=2.36 micromamba create -q -y -p "$arm" --platform linux-aarch64 -c conda-forge python=3.13 numpy
-  new_environment python3 builder "setuptools>=77" cython numpy
-  "$scratch/builder/bin/pip" install -q --target "$site" --only-binary=:all: --python-version 3.13 \
-    --platform manylinux_2_28_aarch64 --platform manylinux2014_aarch64 \
-    pytest mpmath ml_dtypes scipy tqdm pandas scikit-learn 2>/dev/null
-  git clone -q "$checkout" "$scratch/source"
-  (
-    cd "$scratch/source"
-    # Cython's output suits any Python; the Arm Python's headers come first, and the name is the plain one.
-    _PYTHON_HOST_PLATFORM=linux-aarch64 SETUPTOOLS_EXT_SUFFIX=.so \
-      CC=aarch64-linux-gnu-gcc CXX=aarch64-linux-gnu-g++ LDCXXSHARED="aarch64-linux-gnu-g++ -shared" \
-      CPPFLAGS="-I$arm/include/python3.13 -I$site/numpy/_core/include" \
-      "$scratch/builder/bin/python" setup.py -q build_ext --inplace
-  )
+  # shellcheck source=tools/cross.sh
+  source "$checkout/tools/cross.sh"
+  conda_environment "$arm" --platform linux-aarch64 "$(conda_python 3.13)"
+  foreign_packages "$site" 3.13 "manylinux_2_28_aarch64 manylinux2014_aarch64" \
+    numpy pytest mpmath ml_dtypes scipy tqdm pandas scikit-learn
+  CXX=aarch64-linux-gnu-g++ cross_build linux-aarch64 "$arm/include/python3.13" "$site" build_ext --inplace
   cp -r "$scratch/source/fastact" "$site"
   local python=(qemu-aarch64 -L /usr/aarch64-linux-gnu "$arm/bin/python3.13")
   "${python[@]}" -c 'import fastact; assert fastact.available_backends() == ("neon", "baseline", "python")'
   # An emulated Python cannot start another, so the two halves are started from here.
   "${python[@]}" -m pytest -q --tb=short tests/test_accuracy.py >"$scratch/accuracy.log" &
-  "${python[@]}" -m pytest -q --tb=short tests/test_{catalogue,edge_cases,layouts,rowwise,norms,losses,elementary,layers,rbf,preprocessing}.py |
-    grep -v '%\]$'
+  "${python[@]}" -m pytest -q --tb=short "${numerical_tests[@]}" tests/test_preprocessing.py | grep -v '%\]$'
   wait $! || { cat "$scratch/accuracy.log" && false; }
   tail -n 1 "$scratch/accuracy.log"
 }

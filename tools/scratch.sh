@@ -7,6 +7,7 @@ git -C "$checkout" archive HEAD tests tools examples benchmarks docs README.md p
 cd "$scratch/suite"
 unset PYTHONDONTWRITEBYTECODE # Packages are installed without bytecode, and the tests start many interpreters.
 failed=0 # One failing install does not hide the others.
+pytest_options=(-q -n auto --dist loadfile -p no:benchmark --tb=short)
 
 # new_environment PYTHON NAME PACKAGE...
 new_environment() {
@@ -20,5 +21,19 @@ install_and_test() {
   new_environment "$1" user "${@:2}"
   "$scratch/user/bin/python" -c 'import sys, numpy; print("Python", sys.version.split()[0], "NumPy", numpy.__version__)'
   "$scratch/user/bin/python" -m fastact | sed -n 1p
-  "$scratch/user/bin/python" -m pytest -q -n auto --dist loadfile -p no:benchmark --tb=short | grep -v '%\]$' || failed=1
+  "$scratch/user/bin/python" -m pytest "${pytest_options[@]}" | grep -v '%\]$' || failed=1
+}
+
+# conda_environment FOLDER [--platform PLATFORM] PACKAGE...
+conda_environment() {
+  CONDA_OVERRIDE_WIN=10 CONDA_OVERRIDE_OSX=11.0 CONDA_OVERRIDE_GLIBC=2.36 \
+    micromamba create -q -y -c conda-forge -p "$@" 2>"$scratch/conda.log" || { cat "$scratch/conda.log" && false; }
+}
+
+# conda_python VERSION    (such as 3.13, or 3.14t)
+conda_python() { echo "python=${1%t}.*=*_cp${1/./}"; }
+
+check_size() {
+  echo "== $(basename "$1"): $(stat -c %s "$1") bytes"
+  test "$(stat -c %s "$1")" -lt 5000000
 }

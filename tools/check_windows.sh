@@ -1,0 +1,34 @@
+#!/usr/bin/env bash
+# Cross-compiles a Windows wheel, and runs the tests on it under Debian's wine64. Needs micromamba.
+# Usage: tools/check_windows.sh [PYTHON]    (a Python that has fastact for Linux, to time the two builds side by side)
+set -euo pipefail
+# shellcheck source=tools/scratch.sh
+source "$(dirname "$0")/scratch.sh"
+# shellcheck source=tools/cross.sh
+source "$checkout/tools/cross.sh"
+
+"$checkout/tools/build_windows.sh" 3.13
+version=$(git -C "$checkout" show HEAD:pyproject.toml | sed -n 's/^version = "\(.*\)"/\1/p')
+conda_environment "$scratch/python" --platform win-64 "$(conda_python 3.13)" ucrt vc14_runtime
+rm "$scratch/python/DLLs/_wmi.pyd" # Wine 8 lacks what it calls.
+# pip reads markers for this machine, so the last two are named here.
+foreign_packages "$scratch/python/Lib/site-packages" 3.13 win_amd64 \
+  "$checkout/wheelhouse/fastact-$version-cp313-cp313-win_amd64.whl[test]" colorama tzdata
+
+# Wine's own C runtime lacks functions that NumPy calls.
+export WINEPREFIX="$scratch/wine" WINEDEBUG=-all WINEDLLOVERRIDES="ucrtbase=n,b;winedbg.exe=d"
+wine winecfg -v win10 2>/dev/null
+# Wine 8 lacks the random numbers that polars asks for.
+conda_environment "$scratch/gcc" gxx_impl_win-64=15
+"$scratch/gcc/bin/x86_64-w64-mingw32-gcc" -shared -x c - -ladvapi32 \
+  -o "$WINEPREFIX/drive_c/windows/system32/bcryptprimitives.dll" <<'END'
+__declspec(dllimport) unsigned char SystemFunction036(void*, unsigned long);
+__declspec(dllexport) int ProcessPrng(void* bytes, unsigned long long count) { return SystemFunction036(bytes, count); }
+END
+python=(wine "$scratch/python/python.exe")
+"${python[@]}" -m fastact </dev/null | sed -n 1p
+"${python[@]}" -m pytest "${pytest_options[@]}" </dev/null | grep -v '%\]\s*$'
+if [ $# -gt 0 ]; then
+  "$1" -m benchmarks.builds "${python[@]}" </dev/null
+fi
+wineserver -w
