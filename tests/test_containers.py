@@ -8,7 +8,6 @@ import ml_dtypes
 import numpy as np
 import pandas as pd
 import pint
-import polars as pl
 import pyarrow
 import pytest
 import scipy.sparse
@@ -189,15 +188,17 @@ def test_an_activation_keeps_what_a_ufunc_keeps(backend):
     series.attrs = frame.attrs = {"source": "survey"}
     nullable = [pd.Series([None, 1], dtype=kind) for kind in ("Int64", "Float32", "int64[pyarrow]", "float[pyarrow]")]
     for held in (series, frame, labelled, *nullable, pd.Index([1.0], name="i"), pd.array([1, None]),
-                 X.view(np.recarray), pd.Series([0, 0, 2.0], dtype=pd.SparseDtype(float, 0)),
-                 pl.Series("a", [1.0, None])):  # fmt: skip
-        ours, theirs = fa.tanh(held), np.tanh(held)
-        assert type(ours) is type(theirs)
-        for attribute in ("attrs", "name", "dtype"):
-            assert getattr(ours, attribute, None) == getattr(theirs, attribute, None)
-        np.testing.assert_allclose(np.asarray(ours, float), np.asarray(theirs, float), rtol=1e-6)
+                 X.view(np.recarray), pd.Series([0, 0, 2.0], dtype=pd.SparseDtype(float, 0))):  # fmt: skip
+        assert_kept_as_by_a_ufunc(held)
     assert type(fa.tanh.backward(series, x=series)) is Prices
-    assert fa.relu(pl.Series("a", [-1, None])).to_list() == [0, None]
+
+
+def assert_kept_as_by_a_ufunc(held):
+    ours, theirs = fa.tanh(held), np.tanh(held)
+    assert type(ours) is type(theirs)
+    for attribute in ("attrs", "name", "dtype"):
+        assert getattr(ours, attribute, None) == getattr(theirs, attribute, None)
+    np.testing.assert_allclose(np.asarray(ours, float), np.asarray(theirs, float), rtol=1e-6)
 
 
 def test_a_mask_beside_a_frame_becomes_nan():
@@ -219,7 +220,6 @@ def test_a_plain_out_cannot_drop_a_mask():
         (lambda: scipy.sparse.csr_matrix(X), "sparsity"),
         (lambda: scipy.sparse.coo_array(X), "sparsity"),
         (lambda: Masked(X, X > 2), "mask"),
-        (lambda: pl.LazyFrame(X), "laziness"),
     ],
 )
 def test_a_unit_sparsity_or_foreign_mask_is_refused_with_advice_that_works(make, lost, function):
@@ -240,21 +240,20 @@ def test_the_advice_for_masked_integers_works():
     assert_same(pp.zscore(eval(str(error.value).partition("pass ")[2], {"x": x, "np": np})), [np.nan, -1, 1])
 
 
-def test_an_activation_serves_as_a_polars_batch_function():
-    column = pl.col("a").map_batches(fa.sigmoid, return_dtype=pl.Float64)
-    assert pl.DataFrame({"a": [0.0, np.inf]}).select(column)["a"].to_list() == [0.5, 1]
+def test_a_scaler_remembers_the_columns_of_any_table():
+    assert_columns_are_remembered([pyarrow.table, pd.DataFrame])
 
 
-@pytest.mark.parametrize("table", [pl.DataFrame, pyarrow.table, pd.DataFrame])
-def test_a_scaler_remembers_the_columns_of_any_table(table):
+def assert_columns_are_remembered(tables):
     columns = {"age": [20, 40], "pay": [1e3, 3e3]}
-    scaler = pp.zscore.fit(table(columns))
-    for other in (pl.DataFrame, pyarrow.table, pd.DataFrame):
-        assert_same(scaler(other(columns)), [[-1.0, -1], [1, 1]])
-        with pytest.raises(ValueError, match=r"has the columns \['pay', 'age'\]"):
-            scaler(other(dict(reversed(columns.items()))))
-    with pytest.raises(TypeError, match="column 'city' of x"):
-        pp.zscore(table({"age": [1], "city": ["Oslo"]}))
+    for table in tables:
+        scaler = pp.zscore.fit(table(columns))
+        for other in tables:
+            assert_same(scaler(other(columns)), [[-1.0, -1], [1, 1]])
+            with pytest.raises(ValueError, match=r"has the columns \['pay', 'age'\]"):
+                scaler(other(dict(reversed(columns.items()))))
+        with pytest.raises(TypeError, match="column 'city' of x"):
+            pp.zscore(table({"age": [1], "city": ["Oslo"]}))
 
 
 def test_errors_name_a_column_by_its_label():

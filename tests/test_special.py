@@ -7,7 +7,6 @@ import warnings
 import dask.array as da
 import numpy as np
 import pandas as pd
-import polars as pl
 import pytest
 import scipy.sparse
 import scipy.special
@@ -36,7 +35,6 @@ INPUTS = {
     "float32 Series": FRAME["a"].astype("f4"),
     "frame": FRAME,
     "DataArray": xr.DataArray(X, {"i": [5, 6]}, ("i", "j")),
-    "polars": pl.Series("p", X[0]),
     "specials": np.array([[-INF, 0, 1], [INF, 0.5, -INF], [NAN, 0, INF], [-INF] * 3, [-800, 800, 2]]),
     "an infinity": np.array([1, INF, -INF]),
 }

@@ -37,8 +37,8 @@ for version in "$@"; do
   fi
 done
 
-echo "== the sdist, with Numba"
-install_and_test "$newest" "${sdist}[test,numba]"
+echo "== the sdist, with Numba and polars"
+install_and_test "$newest" "${sdist}[test,numba]" polars
 echo "== a git URL"
 install_and_test "$newest" "fastact[test] @ git+file://$checkout"
 exit "$failed"

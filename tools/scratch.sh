@@ -27,11 +27,11 @@ install_and_test() {
 # conda_environment FOLDER [--platform PLATFORM] PACKAGE...
 conda_environment() {
   CONDA_OVERRIDE_WIN=10 CONDA_OVERRIDE_OSX=11.0 CONDA_OVERRIDE_GLIBC=2.36 \
-    micromamba create -q -y -c conda-forge -p "$@" 2>"$scratch/conda.log" || { cat "$scratch/conda.log" && false; }
+    micromamba create -y -c conda-forge -p "$@" >"$scratch/conda.log" 2>&1 || { cat "$scratch/conda.log" && false; }
 }
 
 # conda_python VERSION    (such as 3.13, or 3.14t)
-conda_python() { echo "python=${1%t}.*=*_cp${1/./}"; }
+conda_python() { if [[ $1 = *t ]]; then echo "python=${1%t}.*=*_cp${1/./}"; else echo "python=$1"; fi; }
 
 check_size() {
   echo "== $(basename "$1"): $(stat -c %s "$1") bytes"
