@@ -21,8 +21,13 @@ __all__ = ["expit", "log_expit", "log_softmax", "logit", "logsumexp", "softmax",
 _WIDE = frozenset((FLOAT32, FLOAT64))
 
 
-def _as_special_would(dtype: DType) -> DType:
-    """SciPy's own ufuncs have loops for float32 and float64 only."""
+def _as_expit_would(dtype: DType) -> DType:
+    """SciPy tries its loop for float32 first."""
+    return FLOAT32 if np.can_cast(dtype, FLOAT32) else FLOAT64
+
+
+def _as_logit_would(dtype: DType) -> DType:
+    """SciPy tries its loop for float64 first."""
     return FLOAT32 if dtype.type is np.float32 else FLOAT64
 
 
@@ -76,9 +81,9 @@ def _ufunc(name: str, activation: Any, typed: Callable[[DType], DType], formula:
     return function
 
 
-expit = _ufunc("expit", BY_NAME["sigmoid"], _as_special_would, "1 / (1 + exp(-x))")
-log_expit = _ufunc("log_expit", BY_NAME["log_sigmoid"], _as_special_would, "log(expit(x))")
-logit = _ufunc("logit", BY_NAME["logit"], _as_special_would, "log(x / (1 - x))")
+expit = _ufunc("expit", BY_NAME["sigmoid"], _as_expit_would, "1 / (1 + exp(-x))")
+log_expit = _ufunc("log_expit", BY_NAME["log_sigmoid"], _as_expit_would, "log(expit(x))")
+logit = _ufunc("logit", BY_NAME["logit"], _as_logit_would, "log(x / (1 - x))")
 _softplus = _ufunc("softplus", BY_NAME["softplus"], _as_numpy_would, "log(1 + exp(x))")
 
 

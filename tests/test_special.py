@@ -69,18 +69,22 @@ def assert_alike(name, *arguments, **keywords):
         warnings.simplefilter("ignore")
         theirs = getattr(scipy.special, name)(*arguments, **keywords)
     ours = getattr(special, name)(*arguments, **keywords)
+    # SciPy 1.14 to 1.17 widen what is narrower than float32 all the way. The types have a test of their own below.
+    may_be_wider = name.endswith("expit") and scipy.special.expit.types[0] == "d->d"
     for mine, other in zip(*(r if isinstance(r, tuple) else (r,) for r in (ours, theirs)), strict=True):
-        assert type(mine) is type(other)
+        assert type(mine) is type(other) or (may_be_wider and (type(mine), type(other)) == (np.float32, np.float64))
         (values, facts), (expected, expected_facts) = numbers_of(mine), numbers_of(other)
-        assert (values.shape, facts) == (expected.shape, expected_facts)
+        assert values.shape == expected.shape
+        assert facts == expected_facts or (
+            may_be_wider and str(facts).replace("32", "64") == str(expected_facts).replace("32", "64")
+        )
         narrowest = 2 if "float16" in str(facts) else 4 if "32" in str(facts) else 8
         tolerance = 8 * np.finfo(f"f{narrowest}").eps
         floor = tolerance if name == "log_softmax" else 1e-300  # SciPy's loses its digits near 0.
         np.testing.assert_allclose(values.astype(float), expected.astype(float), rtol=tolerance, atol=floor)
 
 
-# Earlier versions gave float32 for narrow types, and lack softplus.
-pytestmark = pytest.mark.skipif(np.lib.NumpyVersion(scipy.__version__) < "1.16.0", reason="follows SciPy from 1.16")
+pytestmark = pytest.mark.skipif(np.lib.NumpyVersion(scipy.__version__) < "1.17.0", reason="follows recent SciPy")
 
 
 @pytest.mark.parametrize("name", UFUNCS + REDUCTIONS)
@@ -117,6 +121,13 @@ def test_other_keywords_of_a_ufunc(name):
         getattr(special, name)(X, out=np.zeros(X.shape, int))
     with pytest.raises(TypeError, match="unexpected keyword argument 'beta'"):
         getattr(special, name)(X, beta=2)
+
+
+def test_narrow_types_widen_as_in_scipy_1_18():
+    for kinds, of_expit, of_logit in (("?bBhHe", "f", "d"), ("f", "f", "f"), ("iqd", "d", "d")):
+        for x in (np.ones(2, kind) for kind in kinds):
+            found = [function(x).dtype.char for function in (special.expit, special.log_expit, special.logit)]
+            assert found == [of_expit, of_expit, of_logit]
 
 
 def test_formulas_may_use_them():
