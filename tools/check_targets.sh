@@ -64,7 +64,7 @@ debian_source() {
   tar -xf "$scratch/$2.tar" --strip-components=1 -C "$scratch/$2"
   (
     cd "$scratch/$2"
-    export CC="musl-gcc -idirafter $scratch/headers" CFLAGS="-O1 -g0 -fPIC"
+    export CC="$scratch/cc" CFLAGS="-O1 -g0 -fPIC"
     export CPPFLAGS="-I$scratch/musl/include" LDFLAGS="-L$scratch/musl/lib" PKG_CONFIG_LIBDIR="$scratch/musl/lib/pkgconfig"
     ./configure --prefix="$scratch/musl" "${@:3}" && make -j"$(nproc)" && make install COMPILEALL_OPTS=--help
   ) >"$scratch/$2.log" 2>&1 || { tail -n 30 "$scratch/$2.log" && false; }
@@ -75,13 +75,19 @@ musl() {
   local site="$scratch/musl/lib/python3.11/site-packages" python="$scratch/musl/bin/python3.11"
   mkdir "$scratch/headers"
   ln -s /usr/include/linux /usr/include/asm-generic /usr/include/x86_64-linux-gnu/asm "$scratch/headers"
+  # Debian's musl-gcc would name glibc's folders to Python's build.
+  cat >"$scratch/cc" <<END
+#!/bin/sh
+case "\$*" in *-print-multiarch*) echo x86_64-linux-musl ;; *) exec musl-gcc -idirafter $scratch/headers "\$@" ;; esac
+END
+  chmod +x "$scratch/cc"
   debian_source z/zlib/zlib_1.2.13.dfsg.orig.tar.bz2 zlib --static
   debian_source libf/libffi/libffi_3.4.4.orig.tar.gz libffi --disable-shared --disable-docs --disable-multi-os-directory
   debian_source p/python3.11/python3.11_3.11.2.orig.tar.gz python OPT=-DNDEBUG --without-ensurepip --disable-test-modules
   foreign_packages "$site" 3.11 musllinux_1_2_x86_64 numpy scipy pandas pytest pytest-xdist mpmath tqdm
   export CXX="$zig c++ -target x86_64-linux-musl"
-  CC=$CXX CFLAGS=-O0 CXXFLAGS=-O0 LDCXXSHARED="$CXX -shared" SETUPTOOLS_EXT_SUFFIX=.so \
-    "$builder/pip" install -q --no-deps --no-cache-dir --no-binary ml_dtypes --target "$site" ml_dtypes
+  CC=$CXX CFLAGS="-O1 -g0" CXXFLAGS="-O1 -g0" LDCXXSHARED="$CXX -shared" SETUPTOOLS_EXT_SUFFIX=.so \
+    "$builder/pip" install -q --no-deps --no-cache-dir --no-binary ml_dtypes --target "$site" "ml_dtypes==0.5.1" # It needs no CMake.
   FASTACT_OPENMP=0 cross_build linux-x86_64 "$scratch/musl/include/python3.11" "$site" build_ext --inplace
   cp -r "$scratch/source/fastact" "$site"
   "$python" -m fastact | sed -n 1p
