@@ -13,7 +13,7 @@ neon() {
   source "$checkout/tools/cross.sh"
   conda_environment "$arm" --platform linux-aarch64 "$(conda_python 3.13)"
   foreign_packages "$site" 3.13 "manylinux_2_28_aarch64 manylinux2014_aarch64" \
-    numpy pytest mpmath ml_dtypes scipy tqdm pandas scikit-learn
+    numpy pytest mpmath ml_dtypes scipy tqdm pandas scikit-learn "dask[array]"
   CXX=aarch64-linux-gnu-g++ cross_build linux-aarch64 "$arm/include/python3.13" "$site" build_ext --inplace
   cp -r "$scratch/source/fastact" "$site"
   local python=(qemu-aarch64 -L /usr/aarch64-linux-gnu "$arm/bin/python3.13")

@@ -84,7 +84,7 @@ END
   debian_source z/zlib/zlib_1.2.13.dfsg.orig.tar.bz2 zlib --static
   debian_source libf/libffi/libffi_3.4.4.orig.tar.gz libffi --disable-shared --disable-docs --disable-multi-os-directory
   debian_source p/python3.11/python3.11_3.11.2.orig.tar.gz python OPT=-DNDEBUG --without-ensurepip --disable-test-modules
-  foreign_packages "$site" 3.11 musllinux_1_2_x86_64 numpy scipy pandas pytest pytest-xdist mpmath tqdm
+  foreign_packages "$site" 3.11 musllinux_1_2_x86_64 numpy scipy pandas pytest pytest-xdist mpmath tqdm "dask[array]"
   export CXX="$zig c++ -target x86_64-linux-musl"
   CC=$CXX CFLAGS="-O1 -g0" CXXFLAGS="-O1 -g0" LDCXXSHARED="$CXX -shared" SETUPTOOLS_EXT_SUFFIX=.so \
     "$builder/pip" install -q --no-deps --no-cache-dir --no-binary ml_dtypes --target "$site" "ml_dtypes==0.5.1" # It needs no CMake.
