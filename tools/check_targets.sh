@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Builds for other systems with the Clang in PyPI's ziglang. Needs micromamba, and for musl Debian's musl-tools.
+# Builds for other systems with the Clang in PyPI's ziglang. Needs micromamba.
 # Usage: tools/check_targets.sh choices|macos|musl ...
 set -euo pipefail
 # shellcheck source=tools/scratch.sh
@@ -75,10 +75,12 @@ musl() {
   local site="$scratch/musl/lib/python3.11/site-packages" python="$scratch/musl/bin/python3.11"
   mkdir "$scratch/headers"
   ln -s /usr/include/linux /usr/include/asm-generic /usr/include/x86_64-linux-gnu/asm "$scratch/headers"
-  # Debian's musl-gcc would name glibc's folders to Python's build.
+  # NumPy's wheels crash on musl before 1.2.4, which Debian 12 has.
+  debian_source m/musl/musl_1.2.5.orig.tar.gz libc CC=gcc --syslibdir="$scratch/musl/lib"
+  # Debian's GCC would name glibc's folders to Python's build.
   cat >"$scratch/cc" <<END
 #!/bin/sh
-case "\$*" in *-print-multiarch*) echo x86_64-linux-musl ;; *) exec musl-gcc -idirafter $scratch/headers "\$@" ;; esac
+case "\$*" in *-print-multiarch*) echo x86_64-linux-musl ;; *) exec $scratch/musl/bin/musl-gcc -idirafter $scratch/headers "\$@" ;; esac
 END
   chmod +x "$scratch/cc"
   debian_source z/zlib/zlib_1.2.13.dfsg.orig.tar.bz2 zlib --static
