@@ -186,7 +186,10 @@ def test_an_activation_keeps_what_a_ufunc_keeps(backend):
 
     series, frame, labelled = Prices([1.0, -2], name="p"), FRAME.copy(), LABELLED.assign_attrs(unit="m")
     series.attrs = frame.attrs = {"source": "survey"}
-    nullable = [pd.Series([None, 1], dtype=kind) for kind in ("Int64", "Float32", "int64[pyarrow]", "float[pyarrow]")]
+    nullable = [pd.Series([None, 1], dtype=kind) for kind in ("Int64", "Float32")]
+    for given, kept in (("int64[pyarrow]", "double[pyarrow]"), ("float[pyarrow]", "float[pyarrow]")):
+        result = fa.tanh(pd.Series([None, 1], dtype=given))  # Before pandas 3, a ufunc drops these types.
+        pd.testing.assert_series_equal(result, pd.Series([None, np.tanh(1)], dtype=kept))
     for held in (series, frame, labelled, *nullable, pd.Index([1.0], name="i"), pd.array([1, None]),
                  X.view(np.recarray), pd.Series([0, 0, 2.0], dtype=pd.SparseDtype(float, 0))):  # fmt: skip
         assert_kept_as_by_a_ufunc(held)

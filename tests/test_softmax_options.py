@@ -104,8 +104,9 @@ def test_weighted_logsumexp_against_mpmath(length, wide_dtype, backend, rng):
 def test_weights_mean_what_they_mean_in_scipy(backend):
     x = np.array([[1, 2], [1, 1], [INF, 2], [INF, 2], [INF, INF], [np.nan, 1], [0, -INF], [1000, 1], [0, -50]])
     b = np.array([[1, -1], [1, -1], [0, 3], [-2, 1], [2, -1], [1, 1], [2, -1], [0, 2], [1, 2]])
-    logs, signs = scipy.special.logsumexp(x, 1, b, return_sign=True)
-    logs[4] = signs[4] = np.nan  # inf - inf
+    logs = scipy.special.logsumexp(x, 1, b, return_sign=True)[0]
+    signs = np.array([-1, 0, 1, -1, np.nan, np.nan, 1, 1, 1])  # SciPy 1.15 gives -2 * inf the wrong one.
+    logs[4] = np.nan  # inf - inf
     result, sign = fa.logsumexp(x, 1, b=b, return_sign=True)
     np.testing.assert_allclose([result, sign], [logs, signs], rtol=1e-14)
     np.testing.assert_allclose(fa.logsumexp(x, 1, b=b), np.where(signs < 0, np.nan, logs), rtol=1e-14)
