@@ -118,15 +118,15 @@ def test_result_types(backend):
 def test_a_threshold_is_compared_as_numpy_compares_it(limit, dtype, backend):
     near = dtype.type(limit)
     x = np.array([np.nextafter(near, dtype.type(-1)), near, np.nextafter(near, dtype.type(np.inf)), 1], dtype)
-    above, wide = x > limit, np.ones(4)
+    above, wide = x > near, np.ones(4)  # Older ml_dtypes would not round a Python number first.
     for limits in (limit, [limit] * 4, [limit] * 3 + [limit * (1 + 1e-12)]):
         for value in (-1.0, -1e30, [-1, -1, -1, -1e30]):
             assert_same(fa.threshold(x, limits, value) == x, above)
             assert_same(fa.threshold(x, limits, value, out=np.empty(4)) == x, above)
             assert_same(fa.threshold.backward(wide, x=x, threshold=limits, value=value) == 1, above)
-        assert_same(fa.hard_shrink.derivative(x, limits) == 1, abs(x) > limit)
-        assert_same(fa.soft_shrink.derivative(-x, limits) == 1, abs(x) > limit)
-        assert_same(fa.hard_tanh.derivative(x, -1e300, limits) == 1, x < limit)
+        assert_same(fa.hard_shrink.derivative(x, limits) == 1, abs(x) > near)
+        assert_same(fa.soft_shrink.derivative(-x, limits) == 1, abs(x) > near)
+        assert_same(fa.hard_tanh.derivative(x, -1e300, limits) == 1, x < near)
 
 
 @pytest.mark.parametrize(("name", "key"), [("hard_sigmoid", "slope"), ("swish", "beta"), ("celu", "alpha")])
