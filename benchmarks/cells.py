@@ -1,14 +1,12 @@
-"""What the scoreboard times, and on which inputs."""
+"""What the scoreboard times."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Iterator
-from functools import lru_cache
 from itertools import product
 from typing import Any, NamedTuple
 
-import ml_dtypes  # noqa: F401  (names bfloat16 to NumPy)
 import numpy as np
 
 from benchmarks.published import PUBLISHED
@@ -19,6 +17,10 @@ PIECEWISE_LINEAR = (
     "identity", "heaviside", "relu", "leaky_relu", "relu6", "hard_sigmoid", "hard_tanh", "hard_shrink",
     "soft_shrink", "threshold", "sparse_sigmoid",
 )  # fmt: skip
+#: At their default parameters these run another's kernel, so they have no cells of their own.
+SAME_AS = {"swish": "silu", "celu": "elu"}
+#: Groups whose functions only NumPy, SciPy and scikit-learn have.
+NUMPY_ONLY = ("everyday", "radial", "scaling", "outliers")
 FLOATS = ("float32", "float64")
 SMALL, MEDIUM, LARGE, HUGE = 64, 16_384, 1_048_576, 16_777_216
 # Sizes that nothing was tuned to.
@@ -36,6 +38,8 @@ LAYOUTS = (
 )
 # Batches of 4 to 20 MB, as shares of the largest, in the order that they come.
 BATCHES = (0.52, 0.2, 0.87, 0.33, 1.0, 0.61, 0.26, 0.74, 0.45, 0.93, 0.38, 0.68)
+# From this many elements a result cannot stay in the cache, and a cell runs on these shares of its size in turn.
+VARIES_FROM, SHARES = 4_000_000, (0.55, 1.0, 0.8)
 ROWS = {
     "2 classes": ((1_000_000, 2), -1),
     "5 classes": ((1_000_000, 5), -1),
@@ -73,6 +77,10 @@ class Cell(NamedTuple):
     variant: str = ""
     threads: str = "one"
 
+    @classmethod
+    def from_json(cls, fields: list[Any]) -> Cell:
+        return cls(*fields)._replace(shape=tuple(fields[4]))
+
     @property
     def size(self) -> int:
         return math.prod(self.shape)
@@ -82,8 +90,22 @@ class Cell(NamedTuple):
         return self.function in ("softmax", "log_softmax", "logsumexp")
 
     @property
+    def is_training(self) -> bool:
+        """An activation's backward pass, which may use the output that its forward pass left."""
+        return self.part == "backward" and self.group in ("core", "16-bit")
+
+    @property
     def axis(self) -> int:
         return ROWS[self.variant][1] if self.variant in ROWS else -1
+
+    @property
+    def batches(self) -> list[Cell]:
+        """What one turn runs. Where there are several, they differ in their first axis that is longer than 1."""
+        if self.group != "batches" and (self.size < VARIES_FROM or self.group in ("dense", "radial", "outliers")):
+            return [self]
+        shape, axis = self.shape, next(axis for axis, length in enumerate(self.shape) if length > 1)
+        lengths = (max(1, round(share * shape[axis])) for share in (BATCHES if self.group == "batches" else SHARES))
+        return [self._replace(shape=(*shape[:axis], length, *shape[axis + 1 :])) for length in lengths]
 
     def view(self, array: Any) -> Any:
         """The part of the stored array that the function is given, in any library."""
@@ -110,8 +132,8 @@ def _row_cells() -> Iterator[Cell]:
             yield from (Cell("rows", name, part, dtype, shape, variant) for part in parts)
 
 
-def _single_threaded(names: tuple[str, ...]) -> Iterator[Cell]:
-    parts = ("value", "backward")
+def _single_threaded(names: Iterable[str]) -> Iterator[Cell]:
+    names, parts = [name for name in names if name not in SAME_AS], ("value", "backward")
     for dtype, size, name, part in product(FLOATS, (SMALL, MEDIUM, LARGE, HUGE), names, parts):
         yield Cell("core", name, part, dtype, (size,))
     for dtype, size, name, part in product(("float16", "bfloat16"), (MEDIUM, LARGE), names, parts):
@@ -140,7 +162,7 @@ def _single_threaded(names: tuple[str, ...]) -> Iterator[Cell]:
         yield Cell("gated", name, part, dtype, shape)
     for dtype, shape in product(FLOATS, ((1, 64, 64), (64, 256, 1024), (512, 256, 1024))):
         yield Cell("dense", "dense", "value", dtype, shape)
-    for dtype, d, name in product(FLOATS, (2, 16, 64, 512), ("gaussian", "multiquadric", "inverse_multiquadric")):
+    for dtype, d, name in product(FLOATS, (2, 16, 32, 64, 512), ("gaussian", "multiquadric", "inverse_multiquadric")):
         yield Cell("radial", name, "value", dtype, (2000, 500, d))
     tables = ((1_000_000, 8), (100_000, 100), (1000, 10_000))
     for dtype, shape, name in product(FLOATS, tables, ("minmax", "zscore", "sigmoidal")):
@@ -175,67 +197,3 @@ def is_quick(cell: Cell) -> bool:
     if cell.group == "outliers":
         return cell.shape[1] == 100 and cell.threads == "one"
     return cell.dtype == "float32" and cell.function in ("gelu", "softmax", "swiglu", "dense", "gaussian", "zscore")
-
-
-@lru_cache(maxsize=3)
-def _normal(shape: tuple[int, ...], dtype: str, deviation: float, seed: int) -> Any:
-    return (deviation * np.random.default_rng(seed).standard_normal(shape, np.float32)).astype(dtype)
-
-
-@lru_cache(maxsize=1)
-def _probabilities(shape: tuple[int, ...], dtype: str) -> Any:
-    return np.random.default_rng(0).uniform(0.01, 0.99, shape).astype(dtype)
-
-
-def _row_inputs(cell: Cell) -> dict[str, Any]:
-    shape, dtype, name = cell.shape, cell.dtype, cell.function
-    inputs = {"x": _normal(shape, dtype, 3, 0)}
-    if name == "causal_softmax":  # Peers get their mask ready made.
-        inputs["mask"] = np.where(np.tri(*shape[1:], shape[2] - shape[1], bool), 0, -np.inf).astype(dtype)
-    elif name == "softmax_cross_entropy":
-        inputs["targets"] = np.random.default_rng(0).integers(shape[1], size=shape[0])
-    elif name == "sigmoid_cross_entropy":
-        inputs["targets"] = (_normal(shape, dtype, 1, 1) > 0).astype(dtype)
-    else:
-        inputs["weight"] = 1 + _normal(shape[1:], dtype, 0.1, 2)
-        inputs |= {"bias": inputs["weight"][::-1] - 1} if name == "layer_norm" else {}
-    return inputs | ({"dy": _normal(shape, dtype, 1, 1)} if cell.part == "backward" else {})
-
-
-def inputs_of(cell: Cell) -> dict[str, Any]:
-    """NumPy arrays, by argument name. `x` is stored whole; `cell.view` selects from it."""
-    shape, dtype, variant = cell.shape, cell.dtype, cell.variant
-    if cell.group == "rows" and not cell.is_softmax:
-        return _row_inputs(cell)
-    if cell.group == "dense":
-        rows, inner, columns = shape
-        weights, bias = _normal((inner, columns), dtype, 0.1, 1), _normal((columns,), dtype, 1, 2)
-        return {"x": _normal((rows, inner), dtype, 1, 0), "weights": weights, "bias": bias}
-    if cell.group == "radial":
-        points, centers, d = shape
-        return {"x": _normal((points, d), dtype, d**-0.5, 0), "centers": _normal((centers, d), dtype, d**-0.5, 1)}
-    stored = {"misaligned": (cell.size + 2,), "series": (cell.size,), "transpose": shape[::-1]}.get(variant, shape)
-    if variant in ("column slice", "step 2") or cell.function == "glu":
-        stored = (shape[0], shape[1] * (3 if variant == "column slice" else 2))
-    deviation = float(variant.split()[1]) if variant.startswith("deviation") else 3.0
-    x = _normal(stored, "int64" if variant == "integers" else dtype, deviation, 0)
-    if cell.function == "logit" or cell.part == "from y":
-        x = _probabilities(stored, dtype)
-    if cell.function == "log1mexp":
-        x = abs(x)
-    if cell.part == "from y" and cell.is_softmax:
-        x = x / x.sum(cell.axis, keepdims=True)
-        x = np.log(x) if cell.function == "log_softmax" else x
-    if variant.startswith("attention -"):
-        masked = 0 if cell.part == "from y" and cell.function == "softmax" else float(variant.split()[1])
-        x = np.where(np.tri(shape[-1], dtype=bool), x, masked)
-    inputs = {"x": x.copy() if variant == "in place" else x}
-    if cell.function in ("swiglu", "geglu"):
-        inputs["value"] = _normal(shape, dtype, 1, 2)
-    if variant.startswith("slope"):
-        inputs["slope"] = _probabilities((shape[1],) if variant.endswith("column") else (shape[0], 1), dtype)
-    if cell.part in ("backward", "from y"):
-        inputs["dy"] = _normal(shape, dtype, 1, 1)
-        if variant == "attention -inf":  # Peers would count the gradient of an impossible entry.
-            inputs["dy"] = np.tril(inputs["dy"])
-    return inputs

@@ -10,6 +10,8 @@ import numpy as np
 from numpy import clip, exp, expm1, log1p, maximum, minimum, tanh
 from scipy import special
 
+from benchmarks.cells import SAME_AS
+
 GAIN, FLOOR = 1.0507009873554805, 1.7580993408473766
 Formulas = dict[str, list[Callable[..., Any]]]
 
@@ -118,17 +120,24 @@ SLOPES: Formulas = {
     "gelu_tanh": [gelu_tanh_slope],
     "mish": [mish_slope],
 }
-SLOPES_FROM_Y: Formulas = {
-    "sigmoid": [lambda y: y * (1 - y)],
-    "tanh": [lambda y: 1 - y * y],
-    "elu": [lambda y: minimum(y + 1, 1)],
+#: Slopes that are cheaper from the output y, in a library `m`.
+SLOPES_FROM_Y: dict[str, Callable[..., Any]] = {
+    "sigmoid": lambda m, y, x: y * (1 - y),
+    "tanh": lambda m, y, x: 1 - y * y,
+    "normalizable_sigmoid": lambda m, y, x: (1 - y * y) * like(x, x >= 0),
+    "softsign": lambda m, y, x: m.square(1 - abs(y)),
+    "tanh_shrink": lambda m, y, x: m.square(x - y),
+    "exponential": lambda m, y, x: y,
+    "elu": lambda m, y, x: m.minimum(y + 1, 1),
+    "selu": lambda m, y, x: m.minimum(y, 0) + FLOOR + like(y, y > 0) * (GAIN - FLOOR),
+    "squareplus": lambda m, y, x: y / (2 * y - x),
 }
-#: At their default parameters, these are the same function.
-SAME_AS = {"swish": "silu", "celu": "elu"}
 
 
 def elementwise(name: str, part: str) -> list[Callable[..., Any]]:
-    """Functions of x, and for a backward pass of x and dy."""
-    table = VALUES if part == "value" else SLOPES_FROM_Y if part == "from y" else SLOPES
-    found = table[SAME_AS.get(name, name)]
-    return found if part in ("value", "derivative") else [lambda x, dy, f=f: dy * f(x) for f in found]
+    """Functions of x; for "backward" of x and dy; and for "from y" of y, dy and x."""
+    name = SAME_AS.get(name, name)
+    if part == "from y":
+        return [lambda y, dy, x=None: dy * SLOPES_FROM_Y[name](np, y, x)]
+    found = (VALUES if part == "value" else SLOPES)[name]
+    return found if part != "backward" else [lambda x, dy, f=f: dy * f(x) for f in found]

@@ -1,18 +1,25 @@
-"""Summarise a saved scoreboard: its cells worst first, its geometric means and, on request, a chart."""
+"""Summarise a saved scoreboard: its cells worst first, and then the tables of docs/performance.md."""
 
 from __future__ import annotations
 
 import argparse
 import json
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from pathlib import Path
 from statistics import geometric_mean
 from typing import NamedTuple
 
-from benchmarks.cells import MEDIUM, PIECEWISE_LINEAR, Cell
+from benchmarks.cells import HUGE, MEDIUM, PIECEWISE_LINEAR, SMALL, Cell
 
+SAVED = Path("build/scoreboard.jsonl")
 NEAR_COPY = 1.15
+NAMES = {
+    "numpy": "NumPy", "torch": "PyTorch", "inductor": "`torch.compile`", "jax": "JAX", "onnxruntime": "ONNX Runtime",
+    "numexpr": "numexpr",
+}  # fmt: skip
+THREADS = {"one": "one thread", "all": "all threads"}
+Key = Callable[[Cell], str | bool]
 
 
 def fastest_peer(seconds: dict[str, float]) -> str:
@@ -41,84 +48,79 @@ class Row(NamedTuple):
 
 
 def load(path: Path) -> list[Row]:
-    rows = json.loads(path.read_text())["rows"]
-    return [Row(Cell(*cell)._replace(shape=tuple(cell[4])), seconds) for cell, seconds in rows]
+    rows = map(json.loads, path.read_text().splitlines())
+    return [Row(Cell.from_json(cell), seconds) for cell, seconds in rows]
 
 
-def _table(title: str, rows: list[Row], key: Callable[[Cell], str], value: Callable[[Row], float]) -> None:
-    groups = defaultdict(list)
-    for row in rows:
-        groups[key(row.cell)].append(value(row))
-    if groups:
-        print(f"\n| {title} | Cells | Geometric mean | Least | Most |\n|---|--:|--:|--:|--:|")
-    for name, values in groups.items():
-        print(f"| {name} | {len(values)} | {geometric_mean(values):.2f} | {min(values):.2f} | {max(values):.2f} |")
+def _table(title: str, rows: list[Row], *keys: Key, value: Callable[[Row], float] = Row.ratio.fget) -> None:
+    """Each key names the line that a cell counts towards, if any."""
+    lines = defaultdict(list)
+    for key in keys:
+        for row in rows:
+            if name := key(row.cell):
+                lines[name].append(row)
+    if lines:
+        print(
+            f"\n| {title} | Cells | Mean | Least | Most | Lost | Usually fastest peer |\n|---|--:|--:|--:|--:|--:|---|"
+        )
+    for name, line in lines.items():
+        values, [(peer, _)] = list(map(value, line)), Counter(fastest_peer(row.seconds) for row in line).most_common(1)
+        figures = f"{geometric_mean(values):.2f} | {min(values):.2f} | {max(values):.2f}"
+        print(f"| {name} | {len(line)} | {figures} | {sum(row.is_lost for row in line)} | {NAMES[peer]} |")
 
 
-def _usage(cell: Cell) -> str:
+def _place(cell: Cell) -> str:
+    return "64 elements" if cell.size == SMALL else "out of cache" if cell.size == HUGE else "in cache"
+
+
+def _function(cell: Cell) -> str:
+    return f"`{cell.function}`" + ", backward" * (cell.part in ("backward", "from y"))
+
+
+def _family(cell: Cell) -> str:
     if cell.group == "radial":
         return f"radial, d = {cell.shape[2]}"
-    detail = cell.function if cell.group in ("scaling", "softmax", "rows", "gated") else ""
-    if cell.group in ("usage", "batches"):
-        return cell.variant or cell.part
-    return ", ".join(
-        filter(None, [detail or cell.group, "backward" * (cell.part not in ("value", "both") and bool(detail))])
+    if cell.group == "scaling":
+        return f"normalisers, {cell.shape[0]:,} × {cell.shape[1]:,}"
+    return _function(cell) if cell.group == "gated" else cell.group
+
+
+def _elementwise_tables(core: list[Row], narrow: list[Row]) -> None:
+    linear = [row for row in core + narrow if row.cell.function in PIECEWISE_LINEAR and row.cell.size >= MEDIUM]
+    core, narrow = ([row for row in rows if row.cell.function not in PIECEWISE_LINEAR] for rows in (core, narrow))
+    core.sort(key=lambda row: row.cell.size)
+    _table("Elementwise", core, _place, lambda cell: cell.size >= MEDIUM and "16,384 and up")
+    _table(
+        "In cache",
+        [row for row in core + narrow if _place(row.cell) == "in cache"],
+        lambda cell: cell.group == "core" and cell.part,
+        lambda cell: cell.group == "core" and f"{cell.size:,} elements, {THREADS[cell.threads]}",
+        lambda cell: cell.dtype,
     )
-
-
-def _row_family(cell: Cell) -> str:
-    if cell.is_softmax or cell.function == "causal_softmax":
-        return "softmax family" if cell.is_softmax else "causal softmax"
-    return "losses" if cell.part == "both" else "norms"
-
-
-def _kind(cell: Cell) -> str:
-    if cell.group == "usage":
-        return _usage(cell)
-    if cell.group in ("core", "16-bit"):
-        name = "piecewise-linear" if cell.function in PIECEWISE_LINEAR else cell.function
-        return f"{name}, {cell.part}" + ", 16-bit" * (cell.group == "16-bit")
-    return _usage(cell)
+    _table(
+        "Piecewise-linear: our time over a copy's",
+        linear,
+        lambda cell: f"{'16-bit' if cell.group == '16-bit' else _place(cell)}, {cell.part}",
+        value=Row.over_copy.fget,
+    )
 
 
 def show(rows: list[Row]) -> None:
+    def of(*groups: str) -> list[Row]:
+        return [row for row in rows if row.cell.group in groups]
+
     print("Fastest peer's time over ours, that peer, our time, and our time over a copy's:")
     for row in sorted(rows, key=lambda row: row.ratio):
         print(row)
-    rows = sorted(rows, key=lambda row: (row.cell.dtype, row.cell.size) if row.cell.group == "core" else ("z", 0))
-    curved = [row for row in rows if row.cell.function not in PIECEWISE_LINEAR]
-    core = [row for row in curved if row.cell.group == "core"]
-    ratio = Row.ratio.fget
-    _table("Elementwise", core, lambda cell: "16,384 and up" if cell.size >= MEDIUM else "64 elements", ratio)
-    _table("Type, size, threads", core, lambda cell: f"{cell.dtype}, {cell.size:,}, {cell.threads}", ratio)
-    _table("Use", [row for row in rows if row.cell.group == "usage"], _usage, ratio)
-    _table(
-        "Family", [row for row in curved if row.cell.group not in ("core", "usage", "rows", "formulas")], _usage, ratio
-    )
-    own = [row for row in rows if row.cell.group == "formulas"]
-    _table("Own formulas", own, lambda cell: f"{cell.size:,}", ratio)
-    _table("Own formulas, 16,384 and up", [row for row in own if row.cell.size >= MEDIUM], lambda c: c.function, ratio)
-    on_rows = [row for row in rows if row.cell.group == "rows"]
-    _table("Rows", on_rows, _usage, ratio)
-    _table("Rows, by size", on_rows, lambda cell: f"{_row_family(cell)}, {cell.variant}", ratio)
-    common = [r for r in on_rows if r.cell.is_softmax and r.cell.dtype == "float32"]
-    _table("Softmax family in float32, by row length", common, lambda cell: f"{cell.shape[-1]:,}", ratio)
-    batches = [row for row in rows if row.cell.group == "batches"]
-    _table("Batches, over np.tanh", batches, _usage, lambda row: row.seconds["numpy"] / row.seconds["ours"])
-    _table("Softmax family, by shape", [row for row in rows if row.cell.group == "softmax"], lambda c: c.variant, ratio)
-    linear = [row for row in rows if row.cell.group == "core" and row.cell.function in PIECEWISE_LINEAR]
-    linear = [row for row in linear if row.cell.size >= MEDIUM]
-    _table("Piecewise-linear time over a copy's", linear, lambda cell: f"{cell.size:,}", Row.over_copy.fget)
-    single = {row.cell._replace(group="", dtype=""): row for row in rows if row.cell.dtype == "float32"}
-    narrow = [row for row in rows if row.cell.group == "16-bit" and row.cell._replace(group="", dtype="") in single]
-    _table(
-        "16-bit time over our float32 time",
-        narrow,
-        lambda cell: cell.dtype,
-        lambda row: row.seconds["ours"] / single[row.cell._replace(group="", dtype="")].seconds["ours"],
-    )
-    _table("Lost cells", sorted((row for row in rows if row.is_lost), key=ratio), _kind, ratio)
-    print(f"\n{sum(row.is_lost for row in rows)} of {len(rows)} cells lost: slower than a peer, and not near a copy.")
+    _elementwise_tables(of("core"), of("16-bit"))
+    _table("Way of calling", of("usage", "batches", "everyday"), lambda cell: cell.variant or cell.part or cell.group)
+    _table("Own formulas", of("formulas"), lambda cell: f"{cell.size:,} elements")
+    for place in ("in cache", "out of cache"):
+        _table(f"Rows, {place}", [row for row in of("rows") if row.cell.variant == place], _function)
+    _table("Softmax family, by shape", of("softmax"), lambda cell: cell.variant)
+    _table("Other families", of("gated", "dense", "radial", "scaling", "outliers"), _family)
+    lost = [row.ratio for row in rows if row.is_lost]
+    print(f"\n{len(lost)} of {len(rows)} cells lost, {sum(ratio < 0.85 for ratio in lost)} of them below 0.85x.")
 
 
 def chart(rows: list[Row], path: Path) -> None:
@@ -126,26 +128,27 @@ def chart(rows: list[Row], path: Path) -> None:
 
     ratios: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     for row in rows:
-        if row.cell.group == "core" and row.cell.size >= MEDIUM and row.cell.function not in PIECEWISE_LINEAR:
-            ratios[row.cell.function][row.cell.dtype].append(row.ratio)
-    names = sorted(ratios, key=lambda name: geometric_mean(ratios[name]["float32"]))
+        if row.cell.group == "core" and _place(row.cell) == "in cache" and row.cell.function not in PIECEWISE_LINEAR:
+            ratios[row.cell.function][row.cell.part].append(row.ratio)
+    names = sorted(ratios, key=lambda name: geometric_mean(ratios[name]["value"]))
     figure, ax = pyplot.subplots(figsize=(9, 4), layout="constrained")
-    for shift, dtype in ((-0.2, "float32"), (0.2, "float64")):
-        means = [geometric_mean(ratios[name][dtype]) for name in names]
-        ax.bar([i + shift for i in range(len(names))], means, 0.4, label=dtype)
+    for shift, part in ((-0.2, "value"), (0.2, "backward")):
+        means = [geometric_mean(ratios[name][part]) for name in names]
+        ax.bar([i + shift for i in range(len(names))], means, 0.4, label=part)
     ax.axhline(1, color="black", linewidth=1, label="fastest peer")
     ax.set_xticks(range(len(names)), names, rotation=40, ha="right")
     ax.yaxis.set_major_formatter(ticker.FormatStrFormatter("%gx"))
-    ax.set_title("Speed over the fastest of PyTorch, JAX, ONNX Runtime and NumPy (16,384 elements and up)", fontsize=11)
+    ax.set_title("Speed over the fastest of PyTorch, JAX, ONNX Runtime and NumPy, in the cache", fontsize=11)
     ax.legend(loc="upper left")
     figure.savefig(path, dpi=100)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("results", type=Path, nargs="?", default=Path("build/scoreboard.json"))
+    parser.add_argument("results", type=Path, nargs="*", default=[SAVED])
     parser.add_argument("--chart", type=Path, help="write a picture here")
     options = parser.parse_args()
-    show(load(options.results))
+    saved = [row for path in options.results for row in load(path)]
+    show(saved)
     if options.chart:
-        chart(load(options.results), options.chart)
+        chart(saved, options.chart)

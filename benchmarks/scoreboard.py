@@ -9,22 +9,22 @@ import re
 import sys
 from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import Any
 
 from numpy._core._multiarray_umath import __cpu_dispatch__ as NUMPY_TARGETS
 from tqdm import tqdm
 
 import fastact
 from benchmarks import everyday, report
-from benchmarks.cells import LARGE, MEDIUM, Cell, all_cells, is_quick
+from benchmarks.cells import HUGE, LARGE, MEDIUM, Cell, all_cells, is_quick
 from benchmarks.contestant import Contestant
 
-PEERS = ("numpy", "torch", "jax", "onnxruntime", "numexpr")
+# Likely winners go first, which spares the others their turn at a large cell.
+PEERS = ("onnxruntime", "jax", "inductor", "torch", "numpy", "numexpr")
 # Peers, and the settings that hold them. ONNX Runtime has no such setting.
 HOLDS: dict[str | None, tuple[tuple[str, ...], dict[str, str]]] = {
     None: (PEERS, {}),
     "avx2": (
-        ("numpy", "torch", "jax"),
+        ("jax", "inductor", "torch", "numpy"),
         {
             "FASTACT_BACKEND": "avx2",
             "ATEN_CPU_CAPABILITY": "avx2",
@@ -35,46 +35,51 @@ HOLDS: dict[str | None, tuple[tuple[str, ...], dict[str, str]]] = {
         },
     ),
     "baseline": (("numpy",), {"FASTACT_BACKEND": "baseline", "NPY_DISABLE_CPU_FEATURES": " ".join(NUMPY_TARGETS)}),
+    # glibc then never returns memory to the system, so that nobody pays for fresh pages.
+    "memory": (PEERS, {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**40), "MALLOC_ARENA_MAX": "1"}),
 }
 
 
 def measure(cell: Cell, contestants: dict[str, Contestant]) -> dict[str, float]:
     """Everyone has a turn; then we and the fastest peer have another, in case noise hit either."""
-    answers = {name: answer for name, one in contestants.items() if (answer := one.time(cell))}
-    seconds = {name: answer[0] for name, answer in answers.items()}
-    for name in answers.keys() & set(PEERS):
-        if not math.isclose(answers[name][1], answers["ours"][1], rel_tol=0.03):
-            tqdm.write(
-                f"{name} and fastact disagree on {cell}: {answers[name][1]} and {answers['ours'][1]}", sys.stderr
-            )
+    seconds, summaries, to_beat = {}, {}, math.inf
+    for name, contestant in contestants.items():
+        if answer := contestant.ask(cell, to_beat if name in PEERS and cell.group != "batches" else math.inf):
+            seconds[name], summaries[name] = answer
+            to_beat = min(to_beat, seconds[name]) if name in PEERS else to_beat
+    for name, found in summaries.items():
+        if not all(math.isclose(summary, summaries["ours"][0], rel_tol=0.03) for summary in found):
+            tqdm.write(f"{name} and fastact disagree on {cell}: {found} and {summaries['ours'][0]}", sys.stderr)
     for name in ("ours", report.fastest_peer(seconds)):
-        seconds[name] = min(seconds[name], contestants[name].time(cell)[0])
+        seconds[name] = min(seconds[name], contestants[name].ask())
     return seconds
 
 
-def run(cells: list[Cell], hold: str | None) -> dict[str, Any]:
+def run(cells: list[Cell], hold: str | None, path: Path) -> None:
+    """Each cell is a line of the file as soon as it is timed, so a run that is cut short can still be reported."""
     peers, environment = HOLDS[hold]
-    rows, versions = [], {}
-    with tqdm(total=len(cells), unit="cell", disable=None) as progress:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("w") as saved, tqdm(total=len(cells), unit="cell", disable=None) as progress:
         for threads in sorted({cell.threads for cell in cells}):
             with ExitStack() as stack:
                 contestants = {
-                    name: stack.enter_context(closing(Contestant(name, threads, environment)))
+                    name: stack.enter_context(closing(Contestant("benchmarks.turns", name, threads, environment)))
                     for name in ("ours", *peers, "copy")
                 }
-                versions = {name: one.version for name, one in contestants.items()}
+                tqdm.write("; ".join(f"{name} {contestants[name].version}" for name in ("ours", *peers)))
                 for cell in (cell for cell in cells if cell.threads == threads):
-                    rows.append((cell, measure(cell, contestants)))
+                    print(json.dumps([cell, measure(cell, contestants)]), file=saved, flush=True)
                     progress.update()
-    return {"versions": versions, "rows": rows}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="a sample of the cells, in under five minutes")
     parser.add_argument("--only", default="", help="a regular expression that '<group> <cell>' must contain")
-    parser.add_argument("--hold", choices=("avx2", "baseline"), help="hold everyone to an instruction set")
-    parser.add_argument("--save", type=Path, default=Path("build/scoreboard.json"), help="where the times go")
+    parser.add_argument(
+        "--hold", choices=tuple(filter(None, HOLDS)), help="an instruction set, or everyone's freed memory"
+    )
+    parser.add_argument("--save", type=Path, default=report.SAVED, help="where the times go")
     options = parser.parse_args()
     cells = [
         cell for cell in all_cells(fastact.names(), everyday.calls()) if re.search(options.only, f"{cell.group} {cell}")
@@ -82,14 +87,11 @@ def main() -> None:
     if options.quick:
         cells = list(filter(is_quick, cells))
     if options.hold:
-        cells = [
-            cell for cell in cells if cell.group == "core" and cell.size in (MEDIUM, LARGE) and cell.threads == "one"
-        ]
+        sizes = (HUGE,) if options.hold == "memory" else (MEDIUM, LARGE)
+        cells = [cell for cell in cells if cell.group == "core" and cell.size in sizes and cell.threads == "one"]
     if not cells:
         parser.error("no cell matches")
-    results = run(cells, options.hold)
-    options.save.parent.mkdir(parents=True, exist_ok=True)
-    options.save.write_text(json.dumps(results))
+    run(cells, options.hold, options.save)
     report.show(report.load(options.save))
 
 

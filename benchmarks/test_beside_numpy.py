@@ -9,12 +9,13 @@ import numpy as np
 import pytest
 
 import fastact
-from benchmarks.cells import HUGE, Cell, all_cells, inputs_of, is_quick
+from benchmarks.cells import HUGE, Cell, all_cells, is_quick
+from benchmarks.inputs import inputs_of
 from benchmarks.peers import numpy, ours
 
 CELLS = [
     cell
-    for cell in all_cells(fastact.names())
+    for cell in all_cells(fastact.names(), everyday=())
     if is_quick(cell) and cell.threads == "all" and cell.size < HUGE // 4 and cell.group not in ("16-bit", "usage")
 ]
 

@@ -12,7 +12,7 @@ from tests.support import normal, rearranged
 torch = pytest.importorskip("torch")
 jax = pytest.importorskip("jax")
 
-from benchmarks.peers.jax import value_of  # noqa: E402
+from benchmarks.peers.jax import VALUES as IN_JAX  # noqa: E402
 from benchmarks.peers.torch import VALUES  # noqa: E402
 
 pytestmark = pytest.mark.peers
@@ -39,7 +39,7 @@ def test_ordinary_inputs(name, rng):
     x, dy = rng.uniform(0.01, 0.99, 300) if name in BOUNDED else normal(rng, 300), normal(rng, 300)
     ours = fa.get(name)(x), fa.get(name).backward(dy, x=x)
     assert_all_close(ours, autograd(VALUES[name], dy, x))
-    y, pull_back = jax.vjp(value_of(name), x)
+    y, pull_back = jax.vjp(IN_JAX[name], x)
     assert_all_close(ours, (y, *pull_back(dy)))
 
 

@@ -2,18 +2,13 @@
 
 import doctest
 import re
-from functools import partial
 from pathlib import Path
 
-import numpy as np
 import pytest
 from matplotlib import image, pyplot
 
 import fastact as fa
-from benchmarks import everyday, training
-from benchmarks.published import PUBLISHED
-from examples import deep_stack, digits_mlp, gpt2, learnable_snake, lstm, physics_informed, rbf_curve, sklearn_mlp
-from tests.random_formulas import NUMPY
+from examples import deep_stack, digits_mlp, learnable_snake, lstm, physics_informed, rbf_curve, sklearn_mlp
 from tests.support import run_python
 from tools import write_docs
 
@@ -51,24 +46,6 @@ def test_the_deep_stack_shows_both_failures(tmp_path):
     assert image.imread(tmp_path / "stack.png").std() > 0.05
 
 
-def test_gpt2_gives_the_same_tokens_either_way_and_without_its_cache(rng):
-    """On small random weights; `python -m examples.gpt2 --compare` checks the real ones."""
-    shapes = {"wte.weight": (50, 128), "wpe.weight": (40, 128), "ln_f.weight": (128,), "ln_f.bias": (128,)}
-    parts = {"ln_1": (128,), "ln_2": (128,), "attn.c_attn": (128, 384), "attn.c_proj": (128, 128),
-             "mlp.c_fc": (128, 512), "mlp.c_proj": (512, 128)}  # fmt: skip
-    for layer in range(2):
-        for name, shape in parts.items():
-            shapes |= {f"h.{layer}.{name}.weight": shape, f"h.{layer}.{name}.bias": shape[-1:]}
-    weights = {
-        name: rng.standard_normal(shape, np.float32) / (5 if name.endswith("bias") or "c_attn" in name else 1)
-        for name, shape in shapes.items()
-    }
-    tokens = gpt2.generate(weights, [1, 2, 3], 20, use_fastact=True)[0]
-    assert len(set(tokens)) > 3
-    assert tokens == gpt2.generate(weights, [1, 2, 3], 20, use_fastact=False)[0]
-    assert gpt2.generate(weights, [1, 2, 3, *tokens[:-1]], 1, use_fastact=True)[0] == tokens[-1:]
-
-
 @pytest.mark.parametrize("activation", sklearn_mlp.HIDDEN)
 def test_scikit_learns_mlp_trains_alike(activation):
     stock, swapped = (sklearn_mlp.train(activation, side, epochs=2)[1] for side in (False, True))
@@ -103,25 +80,3 @@ def test_the_docs_cover_the_catalogue():
     for page in ("api.md", "accuracy.md"):
         text = (ROOT / "docs" / page).read_text("utf-8")
         assert [name for name in fa.names() if f"`{name}`" not in text] == []
-
-
-@pytest.mark.parametrize("name", everyday.calls())
-def test_each_everyday_benchmark_times_the_same_thing_on_both_sides(name):
-    ours, theirs = (everyday.calls()[name][side]() for side in (0, 1))
-    for one, other in zip(*(r if isinstance(r, tuple) else (r,) for r in (ours, theirs)), strict=True):
-        np.testing.assert_allclose(one, other, rtol=1e-4, atol=1e-5)
-
-
-@pytest.mark.parametrize("activation", training.ACTIVATIONS)
-def test_the_training_benchmark_times_the_same_step_on_both_sides(activation):
-    steps = training.with_fastact, training.with_numpy
-    (loss, ours), (expected, theirs) = (step(activation, *training.problem(32, 64)) for step in steps)
-    assert loss == pytest.approx(expected, rel=1e-5)
-    for mine, other in zip(sum(ours, ()), sum(theirs, ()), strict=True):
-        np.testing.assert_allclose(mine, other, atol=1e-6)
-
-
-@pytest.mark.parametrize("name", PUBLISHED)
-def test_each_published_formula_has_its_slope_right(name):
-    x, (value, slope) = np.linspace(-3.1, 3, 20), PUBLISHED[name]
-    np.testing.assert_allclose(fa.define(partial(value, NUMPY)).derivative(x), slope(NUMPY, x), atol=1e-9)

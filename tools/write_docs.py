@@ -73,6 +73,9 @@ def sampled_errors(name: str) -> list[str]:
     chosen = (np.abs(x) > 1e-30) & (np.abs(x) < 1e30) & (np.abs(exact) > 1e-30) & (np.abs(exact) < 1e30)
     x, exact, cells = x[chosen], exact[chosen], []
     for peer in (ours, torch, jax, onnxruntime, numpy):
+        if peer not in (ours, numpy) and name not in peer.OWN:  # The error would be that of our spelling.
+            cells.append("")
+            continue
         result: Any = list(peer.spellings(Cell("core", name, "value", "float32", x.shape), {"x": x}))[-1]()
         worst = ulp_error(np.asarray(result), exact).max()
         cells.append(
@@ -88,7 +91,7 @@ def sampled_errors(name: str) -> list[str]:
 def accuracy() -> None:
     results = json.loads(sweep.RESULTS.read_text())["results"]
     swept = "| Activation | Value | at | Derivative | at | Baseline "
-    rows = [swept + "| Sample: fastact | PyTorch | JAX | ONNX Runtime | NumPy |", "|---|" + "--:|" * 10]
+    rows = [swept + "| Sample: fastact | PyTorch | JAX | ONNX Runtime | NumPy formula |", "|---|" + "--:|" * 10]
     inputs: dict[str, set[float]] = {}
     for subject, activation in sweep.SUBJECTS.items():
         cells, baseline = [f"`{subject}`"], []

@@ -1,26 +1,30 @@
-"""The memory limit: a plain copy that moves as many bytes as the cell must."""
+"""The memory limit: a plain copy, into memory that exists, that moves as many bytes as the cell must."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
 
 from benchmarks.cells import Cell, Run
+from benchmarks.inputs import placed
 
 VERSION = np.__version__
 
 
+@lru_cache(maxsize=1)
+def _memory() -> Any:
+    return placed(np.ones((2, 240_000_000), np.uint8))
+
+
+def enters(cell: Cell) -> bool:
+    return cell.group in ("core", "16-bit", "usage", "softmax", "rows", "gated", "formulas")
+
+
 def spellings(cell: Cell, inputs: dict[str, Any]) -> Iterator[Run]:
-    if cell.group not in ("core", "16-bit", "usage", "softmax", "rows", "gated", "formulas"):
-        return
     arrays = 1 + ("dy" in inputs) + (cell.function != "logsumexp") + (cell.function == "sigmoid_cross_entropy")
     if cell.group == "gated":
-        arrays = 3 if cell.part == "value" else 5
-    source = np.ones(cell.size * arrays // 2, f"u{np.dtype(cell.dtype).itemsize}")
-    if cell.variant in ("out", "in place") or cell.group == "rows":
-        target = np.empty_like(source)
-        yield lambda: np.copyto(target, source)
-    else:
-        yield source.copy
+        arrays = (3 if cell.part == "value" else 5) / (2 if cell.function == "glu" else 1)  # Its x is both inputs.
+    yield partial(np.copyto, *_memory()[:, : int(cell.view(inputs["x"]).nbytes * arrays / 2)])

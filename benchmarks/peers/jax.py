@@ -11,7 +11,9 @@ import jax
 import jax.numpy as jnp
 from jax import nn
 
-from benchmarks.cells import Cell, Run
+from benchmarks.cells import NUMPY_ONLY, Cell, Run
+from benchmarks.formulas import SLOPES_FROM_Y
+from benchmarks.inputs import placed
 from benchmarks.published import PUBLISHED
 
 VERSION = jax.__version__
@@ -19,7 +21,14 @@ jax.config.update("jax_enable_x64", True)
 jax.config.update("jax_cpu_enable_async_dispatch", False)
 
 LIBRARY = SimpleNamespace(**vars(jnp), erf=jax.scipy.special.erf)
-VALUES: dict[str, Callable[..., Any]] = {
+OWN: dict[str, Callable[..., Any]] = vars(nn) | {
+    "softsign": nn.soft_sign,
+    "logit": jax.scipy.special.logit,
+    "exponential": jnp.exp,
+    "gelu": partial(nn.gelu, approximate=False),
+    "gelu_tanh": partial(nn.gelu, approximate=True),
+}
+VALUES: dict[str, Callable[..., Any]] = OWN | {
     "identity": lambda x: x * 1,
     "heaviside": lambda x: (x >= 0).astype(x.dtype),
     "relu_squared": lambda x: nn.relu(x) ** 2,
@@ -27,12 +36,7 @@ VALUES: dict[str, Callable[..., Any]] = {
     "soft_shrink": lambda x: x - jnp.clip(x, -0.5, 0.5),
     "threshold": lambda x: jnp.where(x > 1, x, 0),
     "normalizable_sigmoid": lambda x: jnp.tanh(nn.relu(x)),
-    "softsign": nn.soft_sign,
     "tanh_shrink": lambda x: x - jnp.tanh(x),
-    "logit": jax.scipy.special.logit,
-    "exponential": jnp.exp,
-    "gelu": partial(nn.gelu, approximate=False),
-    "gelu_tanh": partial(nn.gelu, approximate=True),
     "quick_gelu": lambda x: x * nn.sigmoid(1.702 * x),
     "swiglu": lambda gate, value: nn.silu(gate) * value,
     "geglu": lambda gate, value: nn.gelu(gate, approximate=False) * value,
@@ -45,23 +49,20 @@ VALUES: dict[str, Callable[..., Any]] = {
 }
 
 
-def value_of(name: str) -> Callable[..., Any]:
-    return VALUES.get(name) or getattr(nn, name)
+def _from_y(name: str) -> Callable[..., Any]:
+    return lambda y, dy, x=None: dy * SLOPES_FROM_Y[name](jnp, y, x)
 
 
 def _function(cell: Cell) -> Callable[..., Any]:
     if cell.group == "formulas":
         value, slope = (partial(formula, LIBRARY) for formula in PUBLISHED[cell.function])
         return value if cell.part == "value" else lambda x, dy: dy * slope(x)
-    f = partial(value_of(cell.function), axis=cell.axis) if cell.is_softmax else value_of(cell.function)
+    f = partial(VALUES[cell.function], axis=cell.axis) if cell.is_softmax else VALUES[cell.function]
     if cell.part == "from y":
         return {
-            "sigmoid": lambda y, dy: dy * y * (1 - y),
-            "tanh": lambda y, dy: dy * (1 - y * y),
-            "elu": lambda y, dy: dy * jnp.minimum(y + 1, 1),
             "softmax": lambda y, dy: y * (dy - (dy * y).sum(cell.axis, keepdims=True)),
             "log_softmax": lambda y, dy: dy - jnp.exp(y) * dy.sum(cell.axis, keepdims=True),
-        }[cell.function]
+        }.get(cell.function) or _from_y(cell.function)
     if cell.part == "both":
         return jax.value_and_grad(f)
     if cell.part == "derivative":
@@ -71,14 +72,20 @@ def _function(cell: Cell) -> Callable[..., Any]:
     return lambda x, *others: f(cell.view(x).astype(cell.dtype), *others)
 
 
+def enters(cell: Cell) -> bool:
+    return cell.group not in NUMPY_ONLY and cell.variant != "out"  # JAX has no out=.
+
+
 def spellings(cell: Cell, inputs: dict[str, Any]) -> Iterator[Run]:
-    if cell.group in ("radial", "scaling", "outliers") or cell.variant == "out":  # JAX has no out=.
-        return
-    arrays = [jnp.array(array) for array in inputs.values()]
+    arrays = [jax.device_put(placed(array), may_alias=True) for array in inputs.values()]
     if cell.variant == "in place":
-        donating = jax.jit(_function(cell), donate_argnums=0)
+        donating, arrays = jax.jit(_function(cell), donate_argnums=0), [jnp.array(inputs["x"])]
         yield lambda: (arrays.append(donating(arrays.pop()).block_until_ready()), arrays[0])[1]
         return
+    if cell.is_training and cell.function in SLOPES_FROM_Y:
+        (x, dy), from_y = arrays, jax.jit(_from_y(cell.function))
+        y = jax.jit(VALUES[cell.function])(x)
+        yield lambda: from_y(y, dy, x).block_until_ready()
     compiled = jax.jit(_function(cell))
     if (len(arrays) > 2 and cell.part == "backward") or cell.part == "both":
         yield lambda: jax.block_until_ready(compiled(*arrays))

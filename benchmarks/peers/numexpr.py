@@ -16,9 +16,11 @@ from benchmarks.published import PUBLISHED
 VERSION = numexpr.__version__
 
 
+def enters(cell: Cell) -> bool:
+    return cell.group == "formulas" and cell.function != "serf"  # It has no erf.
+
+
 def spellings(cell: Cell, inputs: dict[str, Any]) -> Iterator[Run]:
-    if cell.group != "formulas" or cell.function == "serf":  # It has no erf.
-        return
     kind = "float" if cell.dtype == "float32" else "double"
     x, dy = (expressions.VariableNode(name, kind) for name in ("x", "dy"))
     library, (value, slope) = SimpleNamespace(**expressions.functions), PUBLISHED[cell.function]

@@ -20,7 +20,6 @@ from benchmarks.cells import Cell, Run
 from benchmarks.published import PUBLISHED
 
 VERSION = f"{np.__version__}, SciPy {scipy.__version__}, scikit-learn {sklearn.__version__}"
-np.seterr(all="ignore")
 Functions = list[Callable[..., Any]]
 
 WITH_OUT = {
@@ -155,6 +154,10 @@ OUTLIERS: dict[str, Functions] = {
 }
 
 
+def enters(cell: Cell) -> bool:
+    return True
+
+
 def spellings(cell: Cell, inputs: dict[str, Any]) -> Iterator[Run]:
     x, *others = inputs.values()
     x = pd.Series(x) if cell.variant == "series" else cell.view(x)
@@ -171,5 +174,7 @@ def spellings(cell: Cell, inputs: dict[str, Any]) -> Iterator[Run]:
             "scaling": lambda: SCALING[cell.function],
             "outliers": lambda: OUTLIERS[cell.function],
         }.get(cell.group, lambda: formulas.elementwise(cell.function, cell.part))()
+    if cell.is_training and cell.function in formulas.SLOPES_FROM_Y:
+        yield partial(*formulas.elementwise(cell.function, "from y"), formulas.VALUES[cell.function][0](x), *others, x)
     for function in functions:
         yield partial(function, x, *others)

@@ -15,11 +15,21 @@ from onnxruntime.capi.onnxruntime_pybind11_state import InvalidGraph
 from onnxruntime.capi.onnxruntime_pybind11_state import NotImplemented as NoKernel
 
 from benchmarks import formulas
-from benchmarks.cells import Cell, Run
+from benchmarks.cells import NUMPY_ONLY, Cell, Run
+from benchmarks.inputs import placed
 
 VERSION = onnxruntime.__version__
 onnxruntime.set_default_logger_severity(4)
+# One arena for all sessions, as a program with one model has.
+onnxruntime.create_and_register_allocator(
+    onnxruntime.OrtMemoryInfo(
+        "Cpu", onnxruntime.OrtAllocatorType.ORT_ARENA_ALLOCATOR, 0, onnxruntime.OrtMemType.DEFAULT
+    ),
+    onnxruntime.OrtArenaCfg({}),
+)
 
+#: Inputs that a model would hold as initializers, which lets the optimiser pack and fuse them.
+WEIGHTS = ("weights", "weight", "bias", "slope")
 UFUNCS = {
     "add": "Add", "subtract": "Sub", "multiply": "Mul", "divide": "Div", "negative": "Neg", "absolute": "Abs",
     "exp": "Exp", "log": "Log", "sqrt": "Sqrt", "tanh": "Tanh", "maximum": "Max", "minimum": "Min",
@@ -55,6 +65,7 @@ NATIVE: dict[str, Callable[..., Any]] = {name: lambda x, op=op: x.op(op) for nam
     "layer_norm": lambda x, weight, bias: x.op("LayerNormalization", weight, bias, epsilon=1e-5),
     "rms_norm": lambda x, weight: x.op("SimplifiedLayerNormalization", weight, epsilon=1e-6, axis=-1),
 }
+OWN = NATIVE.keys() - {"log_sigmoid", "sparse_sigmoid"} | {"identity", "tanh", "exponential"}
 
 
 class Traced(NDArrayOperatorsMixin):
@@ -95,10 +106,13 @@ class Traced(NDArrayOperatorsMixin):
         return self.op("Clip", *arguments[1:]) if function is np.clip else NotImplemented
 
 
+def _is_from_y(cell: Cell) -> bool:
+    return cell.is_training and cell.function in formulas.SLOPES_FROM_Y
+
+
 def _functions(cell: Cell) -> list[Callable[..., Any]]:
+    """The operator comes first; the traced graph stands in only where that has no kernel."""
     name, forward = cell.function, cell.part == "value"
-    if cell.group == "formulas":
-        return []
     if cell.is_softmax and forward:
         if name == "logsumexp":
             return [lambda x: x.op("ReduceLogSumExp", np.array([cell.axis]), keepdims=0)]
@@ -106,43 +120,60 @@ def _functions(cell: Cell) -> list[Callable[..., Any]]:
     if cell.variant.startswith("slope"):
         return [lambda x, slope: x.op("PRelu", slope)]
     native = [NATIVE[name]] if forward and name in NATIVE else []
-    return native + formulas.elementwise(name, cell.part)[:1] if cell.group in ("core", "16-bit", "usage") else native
+    if cell.group not in ("core", "16-bit", "usage", "batches"):
+        return native
+    return native + formulas.elementwise(name, "from y" if _is_from_y(cell) else cell.part)[:1]
 
 
-def session_for(function: Callable[..., Any], inputs: dict[str, Any], dtype: str) -> Any:
+def _session(function: Callable[..., Any], cell: Cell, inputs: dict[str, Any]) -> Any:
     """None if there is no kernel for this type."""
     nodes: list[Any] = []
-    traced = [Traced(nodes, name, np.dtype(dtype), array.shape) for name, array in inputs.items()]
-    result = function(*(t.astype(dtype) if inputs[t.name].dtype != dtype else t for t in traced))
-    declared = [
-        helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(array.dtype), array.shape)
-        for name, array in inputs.items()
-    ]
-    output = helper.make_tensor_value_info(result.name, helper.np_dtype_to_tensor_dtype(np.dtype(dtype)), None)
-    graph = helper.make_graph(nodes, "cell", declared, [output])
+    traced = [Traced(nodes, name, np.dtype(cell.dtype), array.shape) for name, array in inputs.items()]
+    result = function(*(t.astype(cell.dtype) if inputs[t.name].dtype != cell.dtype else t for t in traced))
+    declared, used = [], {name for node in nodes for name in node.input}
+    for name, array in inputs.items():
+        if name in used and name not in WEIGHTS:
+            shape = [f"axis{axis}" for axis in range(-array.ndim, 0)] if len(cell.batches) > 1 else array.shape
+            declared.append(helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(array.dtype), shape))
+    output = helper.make_tensor_value_info(result.name, helper.np_dtype_to_tensor_dtype(np.dtype(cell.dtype)), None)
+    weights = [numpy_helper.from_array(inputs[name], name) for name in WEIGHTS if name in inputs]
+    graph = helper.make_graph(nodes, "cell", declared, [output], weights)
     model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 20)], ir_version=10)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = int(os.environ.get("OMP_NUM_THREADS", 0))
+    options.add_session_config_entry("session.use_env_allocators", "1")
     try:
         return onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
     except (NoKernel, InvalidGraph):  # The second is for a type that the operator does not admit.
         return None
 
 
+def enters(cell: Cell) -> bool:
+    # Its CPU operators do not take bfloat16.
+    return cell.group not in (*NUMPY_ONLY, "formulas") and cell.dtype != "bfloat16" and bool(_functions(cell))
+
+
+# A cell's batches share a session, since each session has threads of its own, which spin.
+_latest: dict[Cell, Any] = {}
+
+
 def spellings(cell: Cell, inputs: dict[str, Any]) -> Iterator[Run]:
-    if cell.dtype == "bfloat16":  # Its CPU operators do not take it.
+    if _is_from_y(cell):
+        inputs = {"y": formulas.VALUES[cell.function][0](inputs["x"]), "dy": inputs["dy"], "x": inputs["x"]}
+    arrays = {name: cell.view(placed(array)) if name == "x" else placed(array) for name, array in inputs.items()}
+    if cell not in _latest:
+        _latest.clear()
+        _latest[cell] = next(filter(None, (_session(f, cell, arrays) for f in _functions(cell))), None)
+    if (session := _latest[cell]) is None:
         return
-    arrays = inputs | {"x": cell.view(inputs["x"])}
-    # The operator comes first; the traced graph stands in only where that has no kernel.
-    session = next(filter(None, (session_for(f, arrays, cell.dtype) for f in _functions(cell))), None)
-    if session is None:
-        return
-    if not arrays["x"].flags.c_contiguous:
+    arrays = {given.name: arrays[given.name] for given in session.get_inputs()}
+    if not all(array.flags.c_contiguous for array in arrays.values()):
         yield lambda: session.run(None, arrays)[0]
         return
     values = {name: onnxruntime.OrtValue.ortvalue_from_numpy(array) for name, array in arrays.items()}
     if cell.variant in ("out", "in place"):
-        binding, target = session.io_binding(), np.empty_like(arrays["x"]) if cell.variant == "out" else arrays["x"]
+        binding = session.io_binding()
+        target = placed(np.empty_like(arrays["x"])) if cell.variant == "out" else arrays["x"]
         binding.bind_ortvalue_input("x", values["x"])
         binding.bind_ortvalue_output(session.get_outputs()[0].name, onnxruntime.OrtValue.ortvalue_from_numpy(target))
         yield lambda: (session.run_with_iobinding(binding), target)[1]

@@ -15,6 +15,7 @@ from benchmarks.formulas import NUMPY
 from benchmarks.published import PUBLISHED
 
 VERSION = f"{fastact.__version__} ({fastact.get_backend()})"
+FROM_Y = ("sigmoid", "tanh", "exponential", "elu", "selu")
 
 
 def _on_rows(cell: Cell, x: Any, dy: Any = None, mask: Any = None, **others: Any) -> Run:
@@ -24,6 +25,10 @@ def _on_rows(cell: Cell, x: Any, dy: Any = None, mask: Any = None, **others: Any
     if cell.part == "backward":
         return partial(f.backward, dy, x=x, **others)
     return partial(f.value_and_grad if cell.part == "both" else f, x, *others.values())
+
+
+def enters(cell: Cell) -> bool:
+    return True
 
 
 def spellings(cell: Cell, inputs: dict[str, Any]) -> Iterator[Run]:
@@ -48,7 +53,10 @@ def spellings(cell: Cell, inputs: dict[str, Any]) -> Iterator[Run]:
         yield partial(f.derivative if cell.part == "derivative" else f, x, *others, **options)
     elif others:
         yield partial(f.backward, dy, gate=x, value=others[0])
+    elif cell.part == "from y":
+        yield partial(f.backward, dy, y=x, **options)
+    elif cell.is_training and cell.function in FROM_Y:
+        y = f(x)
+        yield lambda: f.backward(dy, y=y)
     else:
-        yield partial(f.backward, dy, **{"x" if cell.part == "backward" else "y": x}, **options)
-        if cell.part == "backward":  # partial passes keywords in a dict, which a plain call does not.
-            yield lambda: f.backward(dy, x=x)
+        yield lambda: f.backward(dy, x=x)  # partial would pass the keyword in a dict, which a plain call does not.

@@ -3,61 +3,71 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
 from torch.nn import functional
 
-from benchmarks.cells import SMALL, Cell, Run
+from benchmarks.cells import NUMPY_ONLY, Cell
 from benchmarks.formulas import FLOOR, GAIN
-from benchmarks.published import PUBLISHED
+from benchmarks.inputs import placed
 
 VERSION = torch.__version__
 aten, nn = torch.ops.aten, torch._C._nn
 Table = dict[str, Callable[..., Any]]
 
-VALUES: Table = {
+HALF = torch.tensor(0.5)
+OWN: Table = {
     "identity": torch.clone,
-    "heaviside": lambda x: (x >= 0).to(x.dtype),
     "relu": torch.relu,
     "leaky_relu": nn.leaky_relu,
     "relu6": nn.relu6,
-    "relu_squared": lambda x: torch.relu(x).square(),
     "hard_sigmoid": nn.hardsigmoid,
     "hard_swish": nn.hardswish,
     "hard_tanh": nn.hardtanh,
     "hard_shrink": functional.hardshrink,
     "soft_shrink": functional.softshrink,
     "threshold": lambda x: torch.threshold(x, 1.0, 0.0),
-    "sparse_plus": lambda x: torch.where(x >= 1, x, torch.relu(x + 1).square() * 0.25),
-    "sparse_sigmoid": lambda x: nn.hardsigmoid(x * 3),
     "sigmoid": torch.sigmoid,
     "tanh": torch.tanh,
-    "normalizable_sigmoid": lambda x: torch.tanh(x.clamp(min=0)),
     "softsign": functional.softsign,
     "tanh_shrink": functional.tanhshrink,
     "logit": torch.logit,
     "exponential": torch.exp,
-    "log1mexp": lambda x: torch.log(-torch.expm1(-x)),
     "elu": nn.elu,
     "selu": torch.selu,
     "celu": torch.celu,
     "softplus": functional.softplus,
     "log_sigmoid": functional.logsigmoid,
-    "squareplus": lambda x: (x + (x * x + 4).sqrt()) * 0.5,
     "silu": nn.silu,
     "swish": nn.silu,
     "gelu": functional.gelu,
     "gelu_tanh": partial(functional.gelu, approximate="tanh"),
-    "quick_gelu": lambda x: x * torch.sigmoid(1.702 * x),
     "mish": nn.mish,
 }
+VALUES: Table = OWN | {
+    "heaviside": lambda x: (x >= 0).to(x.dtype),
+    "relu_squared": lambda x: torch.relu(x).square(),
+    "sparse_plus": lambda x: torch.where(x >= 1, x, torch.relu(x + 1).square() * 0.25),
+    "sparse_sigmoid": lambda x: torch.add(HALF, x, alpha=0.5).clamp_(0, 1),
+    "normalizable_sigmoid": lambda x: torch.tanh(x.clamp(min=0)),
+    "log1mexp": lambda x: torch.log(-torch.expm1(-x)),
+    "squareplus": lambda x: (x + (x * x + 4).sqrt()) * 0.5,
+    "quick_gelu": lambda x: x * torch.sigmoid(1.702 * x),
+}
+# As in autograd, which keeps the output for these.
 FROM_Y: Table = {
-    "sigmoid": lambda y, dy: aten.sigmoid_backward.default(dy, y),
-    "tanh": lambda y, dy: aten.tanh_backward.default(dy, y),
-    "elu": lambda y, dy: aten.elu_backward.default(dy, 1, 1, 1, True, y),
+    "sigmoid": lambda y, dy, x=None: aten.sigmoid_backward.default(dy, y),
+    "tanh": lambda y, dy, x=None: aten.tanh_backward.default(dy, y),
+    "elu": lambda y, dy, x=None: aten.elu_backward.default(dy, 1, 1, 1, True, y),
+    "selu": lambda y, dy, x: aten.elu_backward.default(dy, FLOOR / GAIN, GAIN, 1, True, y),
+    "normalizable_sigmoid": lambda y, dy, x: aten.threshold_backward.default(aten.tanh_backward.default(dy, y), x, 0),
+    "softsign": lambda y, dy, x: y.abs().sub_(1).square_().mul_(dy),
+    "tanh_shrink": lambda y, dy, x: (x - y).square_().mul_(dy),
+    "exponential": lambda y, dy, x: dy * y,
+    "squareplus": lambda y, dy, x: (dy * y).div_(torch.sub(x, y, alpha=2).neg_()),
 }
 BACKWARD: Table = {
     "identity": lambda x, dy: dy.clone(),
@@ -93,7 +103,6 @@ BACKWARD: Table = {
     "quick_gelu": lambda x, dy: aten.silu_backward.default(dy, 1.702 * x),
     "mish": lambda x, dy: aten.mish_backward.default(dy, x),
 }
-BACKWARD |= {"celu": BACKWARD["elu"], "swish": BACKWARD["silu"]}
 
 
 def _function(cell: Cell, x: Any) -> Callable[..., Any]:
@@ -124,8 +133,8 @@ def _function(cell: Cell, x: Any) -> Callable[..., Any]:
 
 def tensor(array: Any) -> Any:
     if array.dtype.name == "bfloat16":
-        return torch.tensor(array.astype(np.float32)).bfloat16()
-    return torch.tensor(array)
+        return torch.from_numpy(placed(array).view(np.int16)).view(torch.bfloat16)
+    return torch.from_numpy(placed(array))
 
 
 def _with_gradient(loss: Callable[..., Any], x: Any, targets: Any) -> Any:
@@ -133,23 +142,28 @@ def _with_gradient(loss: Callable[..., Any], x: Any, targets: Any) -> Any:
     return value.detach(), torch.autograd.grad(value, x)
 
 
-def _cross_entropy(x: Any, targets: Any) -> Any:
+def cross_entropy(x: Any, targets: Any) -> Any:
     logs = torch.log_softmax(x, -1)
     loss = functional.nll_loss(logs, targets)
     return loss, logs.exp_().scatter_add_(1, targets[:, None], x.new_full((len(x), 1), -1)).div_(len(x))
 
 
-def _on_rows(cell: Cell, x: Any, *others: Any) -> Iterator[Run]:
+def _rms_norm_backward(x: Any, weight: Any, dy: Any, inverse: Any) -> Any:
+    scores, dx = x * inverse, dy * weight
+    return dx.sub_(scores * (dx * scores).mean(-1, keepdim=True)).mul_(inverse), (dy * scores).sum(0)
+
+
+def _on_rows(cell: Cell, x: Any, *others: Any) -> Iterator[partial[Any]]:
     """A backward pass has what its forward pass saved."""
     name, shape = cell.function, x.shape[-1:]
     if name == "causal_softmax":
-        yield lambda: torch.softmax(x + others[0], -1)
+        yield partial(lambda x, mask: torch.softmax(x + mask, -1), x, *others)
     elif name == "softmax_cross_entropy":
+        yield partial(cross_entropy, x, *others)
         yield partial(_with_gradient, functional.cross_entropy, x, *others)
-        yield partial(_cross_entropy, x, *others)
     elif name == "sigmoid_cross_entropy":
         loss = functional.binary_cross_entropy_with_logits
-        yield lambda: (loss(x, *others), torch.sigmoid(x).sub_(*others).div_(x.numel()))
+        yield partial(lambda x, targets: (loss(x, targets), torch.sigmoid(x).sub_(targets).div_(x.numel())), x, *others)
     elif cell.part == "value":
         yield partial(getattr(torch, name), x, shape, *others, 1e-5 if name == "layer_norm" else 1e-6)
     elif name == "layer_norm":
@@ -157,31 +171,22 @@ def _on_rows(cell: Cell, x: Any, *others: Any) -> Iterator[Run]:
         _, mean, inverse = torch.native_layer_norm(x, shape, *affine, 1e-5)
         yield partial(aten.native_layer_norm_backward.default, dy, x, shape, mean, inverse, *affine, [True] * 3)
     else:
-        leaves = [x.requires_grad_(), others[0].requires_grad_()]
-        yield partial(torch.autograd.grad, torch.rms_norm(x, shape, leaves[1], 1e-6), leaves, others[1], True)
+        yield partial(_rms_norm_backward, x, *others, (torch.linalg.vecdot(x, x)[:, None] / shape[0] + 1e-6).rsqrt())
+        leaves = [x.detach().requires_grad_(), others[0].detach().requires_grad_()]
+        y = torch.rms_norm(leaves[0], shape, leaves[1], 1e-6)
+        yield partial(torch.autograd.grad, y, leaves, others[1], True)
 
 
-class _Library:
-    exp, log1p, sin, cos, tanh, sqrt = torch.exp, torch.log1p, torch.sin, torch.cos, torch.tanh, torch.sqrt
-    erf, arctan, maximum = torch.erf, torch.arctan, torch.clamp_min
+def enters(cell: Cell) -> bool:
+    return cell.group not in (*NUMPY_ONLY, "formulas")
 
 
-@lru_cache(maxsize=1)
-def _compiled(name: str, part: str, dtype: str) -> Callable[..., Any]:
-    value, slope = PUBLISHED[name]
-    torch.compiler.reset()
-    return torch.compile(
-        (lambda x: value(_Library, x)) if part == "value" else lambda x, dy: dy * slope(_Library, x), dynamic=False
-    )
-
-
-def spellings(cell: Cell, inputs: dict[str, Any]) -> Iterator[Run]:
-    if cell.group not in ("radial", "scaling", "outliers"):
-        x, *others = map(tensor, inputs.values())
-        if cell.group == "formulas":
-            if cell.size > SMALL:  # There, its guards alone take longer than NumPy.
-                yield partial(_compiled(cell.function, cell.part, cell.dtype), x, *others)
-        elif cell.group == "rows" and not cell.is_softmax:
-            yield from _on_rows(cell, x, *others)
-        else:
-            yield partial(_function(cell, cell.view(x)), cell.view(x), *others)
+def spellings(cell: Cell, inputs: dict[str, Any]) -> Iterator[partial[Any]]:
+    """The first is the one that `torch.compile` is given."""
+    x, *others = map(tensor, inputs.values())
+    if cell.group == "rows" and not cell.is_softmax:
+        yield from _on_rows(cell, x, *others)
+        return
+    if cell.is_training and cell.function in FROM_Y:
+        yield partial(FROM_Y[cell.function], VALUES[cell.function](x), *others, x)
+    yield partial(_function(cell, cell.view(x)), cell.view(x), *others)
