@@ -99,11 +99,15 @@ class Cell(NamedTuple):
         return ROWS[self.variant][1] if self.variant in ROWS else -1
 
     @property
+    def varying_axis(self) -> int:
+        return next(axis for axis, length in enumerate(self.shape) if length > 1)
+
+    @property
     def batches(self) -> list[Cell]:
-        """What one turn runs. Where there are several, they differ in their first axis that is longer than 1."""
+        """What one turn runs: this cell, or in a large one several that differ along `varying_axis`."""
         if self.group != "batches" and (self.size < VARIES_FROM or self.group in ("dense", "radial", "outliers")):
             return [self]
-        shape, axis = self.shape, next(axis for axis, length in enumerate(self.shape) if length > 1)
+        shape, axis = self.shape, self.varying_axis
         lengths = (max(1, round(share * shape[axis])) for share in (BATCHES if self.group == "batches" else SHARES))
         return [self._replace(shape=(*shape[:axis], length, *shape[axis + 1 :])) for length in lengths]
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import torch
@@ -13,12 +13,7 @@ from benchmarks.peers import torch as eager
 from benchmarks.published import PUBLISHED
 
 VERSION = torch.__version__
-# One kernel serves all sizes and thread counts, or compiling would take hours. Short axes stay fixed, as that pays.
-torch._inductor.config.cpp.dynamic_threads = True
-torch._dynamo.config.automatic_dynamic_shapes = False
-LONGEST_FIXED = 16
-# Past its limit, Dynamo would run PyTorch's own kernels without a word.
-torch._dynamo.config.recompile_limit = torch._dynamo.config.accumulated_recompile_limit = 10_000
+torch._inductor.config.cpp.dynamic_threads = True  # Both thread counts share a kernel, which halves the compiling.
 
 
 class _Library:
@@ -27,6 +22,8 @@ class _Library:
 
 
 def _spelling(cell: Cell, inputs: dict[str, Any]) -> partial[Any]:
+    if cell.is_training and cell.function in ("hard_shrink", "soft_shrink"):  # It cannot compile PyTorch's own.
+        return partial(lambda x, dy: torch.where(x.abs() > 0.5, dy, 0), *map(eager.tensor, inputs.values()))
     if cell.group != "formulas":
         return next(eager.spellings(cell, inputs))
     value, slope = PUBLISHED[cell.function]
@@ -38,8 +35,18 @@ def enters(cell: Cell) -> bool:
     return cell.group not in NUMPY_ONLY and cell.size > SMALL  # There, its guards alone take longer than NumPy.
 
 
+@lru_cache(maxsize=1)
+def _start_afresh(cell: Cell) -> None:
+    """Once for a cell's batches. Otherwise a call would pay for the guards of earlier cells."""
+    torch.compiler.reset()
+
+
 def spellings(cell: Cell, inputs: dict[str, Any]) -> Iterator[Run]:
+    """Compiled for the cell's own shape, but for the axis whose length varies."""
+    _start_afresh(cell)
     run = _spelling(cell, inputs)
-    for tensor in filter(torch.is_tensor, (*run.args, *run.keywords.values())):
-        torch._dynamo.maybe_mark_dynamic(tensor, [i for i, length in enumerate(tensor.shape) if length > LONGEST_FIXED])
+    if len(cell.batches) > 1:
+        length = inputs["x"].shape[cell.varying_axis]
+        for tensor in filter(torch.is_tensor, run.args):
+            torch._dynamo.maybe_mark_dynamic(tensor, [axis for axis, own in enumerate(tensor.shape) if own == length])
     yield partial(torch.compile(run.func, fullgraph=True), *run.args, **run.keywords)
