@@ -14,6 +14,7 @@ from mpmath import mpf
 import fastact as fa
 from tools.ulp import ulp_error
 
+SANITIZED = "asan" in os.environ.get("LD_PRELOAD", "")
 #: Each activation at its defaults, then parameters that reach other formulas and branches.
 VARIANTS = [fa.get(name) for name in fa.names()] + [
     fa.get(name, **parameters)

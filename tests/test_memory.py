@@ -13,11 +13,10 @@ import pytest
 
 import fastact as fa
 from fastact import preprocessing as pp
-from tests.support import assert_same_bits, linux_only, needs_compiled, normal, peak_bytes, run_python
+from tests.support import SANITIZED, assert_same_bits, linux_only, needs_compiled, normal, peak_bytes, run_python
 
 pytestmark = needs_compiled
 THOROUGH = os.environ.get("FASTACT_THOROUGH") == "1"
-SANITIZED = "asan" in os.environ.get("LD_PRELOAD", "")
 WHOLE = np.random.default_rng(0).standard_normal((2000, 3000), np.float32)
 X, SLICE, SLOPES, MASK = WHOLE[:, :1000].copy(), WHOLE[:, 1000:2000], np.ones(1000), WHOLE[0, :1000] > 0
 LABELS, IS_POSITIVE, TARGETS = np.arange(2000) % 1000, X > 0, (X > 1).astype(float)

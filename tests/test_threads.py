@@ -17,7 +17,7 @@ from threadpoolctl import threadpool_limits
 import fastact as fa
 from fastact import preprocessing as pp
 from fastact._runtime.limits import cpu_quota, spare_memory
-from tests.support import assert_same_bits, linux_only, needs_compiled, normal, run_python
+from tests.support import SANITIZED, assert_same_bits, linux_only, needs_compiled, normal, run_python
 
 pytestmark = needs_compiled
 threads = pytest.importorskip("fastact._runtime.threads")
@@ -103,7 +103,7 @@ def test_teams_rest_after_a_loss_and_then_come_back():
 
 
 @needs_openmp
-@pytest.mark.skipif("asan" in os.environ.get("LD_PRELOAD", ""), reason="the sanitizer needs its own address space")
+@pytest.mark.skipif(SANITIZED, reason="the sanitizer needs its own address space")
 def test_a_thread_that_cannot_start_leaves_the_work_to_the_caller():
     code = """
     import resource
@@ -161,7 +161,7 @@ def test_ctrl_c_ends_a_long_call(call):
         except KeyboardInterrupt:
             print(time.process_time() - start)
     """
-    assert float(run_python(code, OPENBLAS_NUM_THREADS="1")) < 3
+    assert float(run_python(code, OPENBLAS_NUM_THREADS="1")) < (60 if SANITIZED else 3)  # which is 20 times slower
 
 
 @needs_openmp
