@@ -26,7 +26,7 @@ neon() {
 }
 
 x86() {
-  new_environment python3 user "$wheel" pytest ml_dtypes
+  new_environment python3 user "$wheel" pytest ml_dtypes mpmath
   for pair in Nehalem:baseline:avx2 Haswell:avx2:avx512; do
     IFS=: read -r cpu expected lacking <<<"$pair"
     local python=(qemu-x86_64 -cpu "$cpu" "$scratch/user/bin/python")
