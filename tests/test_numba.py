@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import fastact as fa
+from fastact.activations._exported import EXPORTED
 from tests.support import VARIANTS, assert_same_bits, awkward_values, needs_compiled, normal, rearranged, run_python
 
 numba = pytest.importorskip("numba")
@@ -87,6 +88,21 @@ def test_prange(rng):
     assert_same_bits(network(x, 2), fa.softmax(fa.softplus(x, 2)) * fa.sigmoid(x[:, :1]))
     with pytest.raises((ValueError, SystemError)):  # Numba wraps what a worker raises.
         network(x, 0)
+
+
+@pytest.mark.parametrize("name", [name for name, export in EXPORTED.items() if export.parameters and not export.part])
+def test_numba_refuses_what_python_does(name):
+    activation, first = fa.get(name), EXPORTED[name].parameters[0].name
+    compiled = numba.njit(lambda v, parameter: activation(v, parameter))
+    for value in (0.0, -0.0, 1e-200, -2.0, 2.0, 1e200, np.inf, -np.inf, np.nan):
+        try:
+            expected = activation(0.5, value)
+        except ValueError as error:
+            with pytest.raises(ValueError, match=f"{name}: {first} must ") as raised:
+                compiled(0.5, value)
+            assert str(raised.value).removeprefix(f"{name}: ") in str(error)  # noqa: PT017
+        else:
+            assert_same_bits(np.float64(compiled(0.5, value)), expected)
 
 
 def test_bad_parameters_are_named():

@@ -26,24 +26,10 @@ def publish_symbols() -> None:
             binding.add_symbol(_symbol(name, dtype), address)
 
 
-def _fault(name: str) -> str:
-    export = EXPORTED[name]
-    rules = [f"{one.name} must be {'; '.join(rule.wording for rule in one.rules)}" for one in export.parameters]
-    order = ["min_val must not exceed max_val"] * (export.definition.check is not None)
-    return f"{export.activation}: {', and '.join(rules + order)}"
-
-
-def _emit_call(context: Any, builder: Any, name: str, dtype: Any, arguments: list[Any]) -> None:
-    """By name rather than by address, so that cache=True works."""
+def _emit_call(builder: Any, name: str, dtype: Any, arguments: list[Any]) -> None:
+    """By name rather than by address, so that cache=True works. With checked arguments, it cannot fail."""
     kind = ir.FunctionType(ir.IntType(32), [argument.type for argument in arguments])
-    status = builder.call(cgutils.get_or_insert_function(builder.module, kind, _symbol(name, dtype)), arguments)
-    if name in EXPORTED and EXPORTED[name].parameters:
-        with cgutils.if_unlikely(builder, cgutils.is_not_null(builder, status)):
-            python = context.get_python_api(builder)  # Cython's exception would not leave a worker thread.
-            state = python.gil_ensure()
-            python.err_clear()
-            python.gil_release(state)
-            context.call_conv.return_user_exc(builder, ValueError, (_fault(name),))
+    builder.call(cgutils.get_or_insert_function(builder.module, kind, _symbol(name, dtype)), arguments)
 
 
 @intrinsic(prefer_literal=True)
@@ -53,7 +39,7 @@ def _on_scalar(_: Any, name: Any, x: Any, numbers: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         place, count = cgutils.alloca_once_value(builder, values[1]), context.get_constant(types.intp, 1)
         arguments = [place, place, count, *cgutils.unpack_tuple(builder, values[2])]
-        _emit_call(context, builder, name.literal_value, dtype, arguments)
+        _emit_call(builder, name.literal_value, dtype, arguments)
         return builder.load(place)
 
     return dtype(name, dtype, numbers), emit
@@ -65,7 +51,7 @@ def _on_arrays(_: Any, name: Any, x: Any, out: Any, numbers: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         data = [context.make_array(signature.args[i])(context, builder, values[i]).data for i in (1, 2)]
-        _emit_call(context, builder, name.literal_value, x.dtype, [*data, *cgutils.unpack_tuple(builder, values[3])])
+        _emit_call(builder, name.literal_value, x.dtype, [*data, *cgutils.unpack_tuple(builder, values[3])])
         return context.get_dummy_value()
 
     return types.none(name, x, out, numbers), emit

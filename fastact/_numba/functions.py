@@ -2,21 +2,24 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 from numba import errors, types
 from numba.core import imputils
 from numba.core.typing import templates
-from numba.extending import NativeValue, models, register_model, typeof_impl, unbox
+from numba.extending import NativeValue, models, register_jitable, register_model, typeof_impl, unbox
 
 from fastact import rowwise
 from fastact._frontend.function import Function
+from fastact._frontend.operands import Rule
 from fastact._numba import calls
 from fastact.activations._activation import Activation
-from fastact.activations._exported import EXPORTED, export_name
+from fastact.activations._exported import EXPORTED, Export, export_name
 
 _METHODS = ("derivative", "backward")
+_holds = register_jitable(Rule.holds)
 
 
 class FunctionType(types.Function):
@@ -38,14 +41,25 @@ register_model(FunctionType)(models.OpaqueModel)
 _types: dict[str, FunctionType] = {}
 
 
-def _define(label: str, arguments: str, body: str, **names: Any) -> Any:
+def _define(label: str, arguments: str, body: str, checks: Iterable[str] = (), **names: Any) -> Any:
     """Numba reads parameters from a function's code, so each signature needs a function of its own.
 
     The text comes from the catalogue. Compiled code is known by its label, also in Numba's cache.
     """
     namespace = {"__name__": "fastact", "calls": calls, "np": np, "inf": np.inf, **names}
-    exec(f"def {label}({arguments}): return {body}", namespace)
+    exec("\n    ".join([f"def {label}({arguments}):", *checks, f"return {body}"]), namespace)
     return namespace[label]
+
+
+def _checks(export: Export) -> Iterator[str]:
+    """Numba's code must raise, not Cython's, which crashes in a worker thread that Python does not know."""
+    refuse = f"raise ValueError('{export.activation}: {{}}')".format
+    for one in export.parameters:
+        for rule in one.rules:
+            fault = f"{one.name} must be {rule.wording}"
+            yield f"if not holds({rule!r}, np.float64({one.name})): {refuse(fault)}"
+    if export.definition.check is not None:
+        yield f"if np.float64(min_val) > np.float64(max_val): {refuse('min_val must not exceed max_val')}"
 
 
 def _constant(name: str, value: Any, choices: tuple[Any, ...]) -> Any:
@@ -66,7 +80,7 @@ def _activation_overload(activation: Any, method: str) -> Any:
 
     def implement(given: dict[str, Any]) -> Any:
         choices = {one.name: _constant(one.name, given[one.name], one.choices) for one in own if one.choices}
-        name = export_name(definition, part, choices)
+        name = export = export_name(definition, part, choices)
         numbers = [parameter.name for parameter in EXPORTED[name].parameters]
         for number in numbers:
             if not isinstance(given[number], (*calls.REALS, types.Omitted, float)):
@@ -75,7 +89,7 @@ def _activation_overload(activation: Any, method: str) -> Any:
         body = f"calls.elementwise({name!r}, x, {'None' if method == 'backward' else 'out'}, ({packed}))"
         if method == "backward":
             name, body = f"{name}_backward", f"calls.chained({body}, dy)"
-        return _define(name, ", ".join(arguments), body)
+        return _define(name, ", ".join(arguments), body, _checks(EXPORTED[export]), Rule=Rule, holds=_holds)
 
     return _define(definition.name, ", ".join(arguments), "implement(locals())", implement=implement)
 
