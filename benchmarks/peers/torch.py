@@ -51,7 +51,7 @@ VALUES: Table = OWN | {
     "heaviside": lambda x: (x >= 0).to(x.dtype),
     "relu_squared": lambda x: torch.relu(x).square(),
     "sparse_plus": lambda x: torch.where(x >= 1, x, torch.relu(x + 1).square() * 0.25),
-    "sparse_sigmoid": lambda x: torch.add(HALF, x, alpha=0.5).clamp_(0, 1),
+    "sparse_sigmoid": lambda x: nn.hardtanh_(torch.add(HALF, x, alpha=0.5), 0, 1),
     "normalizable_sigmoid": lambda x: torch.tanh(x.clamp(min=0)),
     "log1mexp": lambda x: torch.log(-torch.expm1(-x)),
     "squareplus": lambda x: (x + (x * x + 4).sqrt()) * 0.5,
