@@ -188,7 +188,7 @@ def all_cells(names: tuple[str, ...], everyday: Iterable[str]) -> list[Cell]:
 
 
 def is_quick(cell: Cell) -> bool:
-    """A sample of every group, for a run of a few minutes."""
+    """A sample of every group."""
     if cell.group in ("core", "16-bit"):
         common = cell.function in ("relu", "sigmoid", "tanh", "silu", "gelu", "gelu_tanh", "softplus", "elu")
         return common and cell.dtype != "bfloat16" and (cell.size < HUGE or cell.part == "value")

@@ -31,6 +31,8 @@ HOLDS: dict[str | None, tuple[tuple[str, ...], dict[str, str]]] = {
             "ONEDNN_MAX_CPU_ISA": "AVX2",
             "MKL_ENABLE_INSTRUCTIONS": "AVX2",
             "NPY_DISABLE_CPU_FEATURES": " ".join(t for t in NUMPY_TARGETS if "512" in t or t == "X86_V4"),
+            # Its cache ignores the instruction set, and would hand back loops that skip half the elements.
+            "TORCHINDUCTOR_CACHE_DIR": str(Path("build/inductor-avx2").resolve()),
             "XLA_FLAGS": "--xla_cpu_max_isa=AVX2",
         },
     ),
@@ -38,6 +40,13 @@ HOLDS: dict[str | None, tuple[tuple[str, ...], dict[str, str]]] = {
     # glibc then never returns memory to the system, so that nobody pays for fresh pages.
     "memory": (PEERS, {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**40), "MALLOC_ARENA_MAX": "1"}),
 }
+
+
+def _is_held(cell: Cell, hold: str) -> bool:
+    if cell.group != "core" or cell.threads != "one":
+        return False
+    # Heaps that never shrink fragment, and in float64 outgrow 24 GB.
+    return (cell.size, cell.dtype) == (HUGE, "float32") if hold == "memory" else cell.size in (MEDIUM, LARGE)
 
 
 def measure(cell: Cell, contestants: dict[str, Contestant]) -> dict[str, float]:
@@ -49,7 +58,7 @@ def measure(cell: Cell, contestants: dict[str, Contestant]) -> dict[str, float]:
             to_beat = min(to_beat, seconds[name]) if name in PEERS else to_beat
     for name, found in summaries.items():
         if not all(math.isclose(summary, summaries["ours"][0], rel_tol=0.03) for summary in found):
-            tqdm.write(f"{name} and fastact disagree on {cell}: {found} and {summaries['ours'][0]}", sys.stderr)
+            sys.exit(f"{name} and fastact disagree on {cell}: {found} and {summaries['ours'][0]}")
     for name in ("ours", report.fastest_peer(seconds)):
         seconds[name] = min(seconds[name], contestants[name].ask())
     return seconds
@@ -74,10 +83,12 @@ def run(cells: list[Cell], hold: str | None, path: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true", help="a sample of the cells, in under five minutes")
+    parser.add_argument("--quick", action="store_true", help="a sample of every group of cells")
     parser.add_argument("--only", default="", help="a regular expression that '<group> <cell>' must contain")
     parser.add_argument(
-        "--hold", choices=tuple(filter(None, HOLDS)), help="an instruction set, or everyone's freed memory"
+        "--hold",
+        choices=tuple(filter(None, HOLDS)),
+        help="hold everyone to an instruction set, or to the memory that they have had",
     )
     parser.add_argument("--save", type=Path, default=report.SAVED, help="where the times go")
     options = parser.parse_args()
@@ -87,8 +98,7 @@ def main() -> None:
     if options.quick:
         cells = list(filter(is_quick, cells))
     if options.hold:
-        sizes = (HUGE,) if options.hold == "memory" else (MEDIUM, LARGE)
-        cells = [cell for cell in cells if cell.group == "core" and cell.size in sizes and cell.threads == "one"]
+        cells = [cell for cell in cells if _is_held(cell, options.hold)]
     if not cells:
         parser.error("no cell matches")
     run(cells, options.hold, options.save)
