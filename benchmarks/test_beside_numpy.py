@@ -28,4 +28,5 @@ def test_speed(benchmark: Any, cell: Cell, contestant: ModuleType) -> None:
     with np.errstate(all="ignore"):
         result = benchmark(next(contestant.spellings(cell, inputs_of(cell))))
         other = next((numpy if contestant is ours else ours).spellings(cell, inputs_of(cell)))()
+    result, other = (one[0] if isinstance(one, tuple) else one for one in (result, other))
     np.testing.assert_allclose(result, other, rtol=1e-3, atol=1e-4)
