@@ -10,7 +10,7 @@ import numpy as np
 from numpy import clip, exp, expm1, log1p, maximum, minimum, tanh
 from scipy import special
 
-from benchmarks.cells import SAME_AS
+from benchmarks.cells import SAME_AS, Cell
 
 GAIN, FLOOR = 1.0507009873554805, 1.7580993408473766
 Formulas = dict[str, list[Callable[..., Any]]]
@@ -134,10 +134,18 @@ SLOPES_FROM_Y: dict[str, Callable[..., Any]] = {
 }
 
 
+def trains_from_y(cell: Cell) -> bool:
+    return cell.is_training and cell.function in SLOPES_FROM_Y
+
+
+def backward_from_y(name: str, m: Any = np) -> Callable[..., Any]:
+    return lambda y, dy, x=None: dy * SLOPES_FROM_Y[name](m, y, x)
+
+
 def elementwise(name: str, part: str) -> list[Callable[..., Any]]:
     """Functions of x; for "backward" of x and dy; and for "from y" of y, dy and x."""
     name = SAME_AS.get(name, name)
     if part == "from y":
-        return [lambda y, dy, x=None: dy * SLOPES_FROM_Y[name](np, y, x)]
+        return [backward_from_y(name)]
     found = (VALUES if part == "value" else SLOPES)[name]
     return found if part != "backward" else [lambda x, dy, f=f: dy * f(x) for f in found]

@@ -15,6 +15,11 @@ def update(value: Any, gradient: Any, mean: Any, square: Any, rate: Any) -> Any:
     return value - rate * mean / (np.sqrt(square) + 1e-8), mean, square
 
 
+def corrected(rate: float, step: int) -> float:
+    """The rate that makes up for both moments having started at zero."""
+    return rate * (1 - 0.999**step) ** 0.5 / (1 - 0.9**step)
+
+
 class Adam:
     def __init__(self, parameters: list[Any], rate: float) -> None:
         self.states = [(value, np.zeros_like(value), np.zeros_like(value)) for value in parameters]
@@ -22,6 +27,6 @@ class Adam:
 
     def step(self, gradients: list[Any]) -> None:
         self.steps += 1
-        rate = self.rate * (1 - 0.999**self.steps) ** 0.5 / (1 - 0.9**self.steps)
+        rate = corrected(self.rate, self.steps)
         for (value, mean, square), gradient in zip(self.states, gradients, strict=True):
             update(value, gradient, mean, square, rate, out=(value, mean, square))

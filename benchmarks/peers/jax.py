@@ -12,7 +12,7 @@ import jax.numpy as jnp
 from jax import nn
 
 from benchmarks.cells import NUMPY_ONLY, Cell, Run
-from benchmarks.formulas import SLOPES_FROM_Y
+from benchmarks.formulas import backward_from_y, trains_from_y
 from benchmarks.inputs import placed
 from benchmarks.published import PUBLISHED
 
@@ -49,10 +49,6 @@ VALUES: dict[str, Callable[..., Any]] = OWN | {
 }
 
 
-def _from_y(name: str) -> Callable[..., Any]:
-    return lambda y, dy, x=None: dy * SLOPES_FROM_Y[name](jnp, y, x)
-
-
 def _function(cell: Cell) -> Callable[..., Any]:
     if cell.group == "formulas":
         value, slope = (partial(formula, LIBRARY) for formula in PUBLISHED[cell.function])
@@ -62,7 +58,7 @@ def _function(cell: Cell) -> Callable[..., Any]:
         return {
             "softmax": lambda y, dy: y * (dy - (dy * y).sum(cell.axis, keepdims=True)),
             "log_softmax": lambda y, dy: dy - jnp.exp(y) * dy.sum(cell.axis, keepdims=True),
-        }.get(cell.function) or _from_y(cell.function)
+        }.get(cell.function) or backward_from_y(cell.function, jnp)
     if cell.part == "both":
         return jax.value_and_grad(f)
     if cell.part == "derivative":
@@ -82,8 +78,8 @@ def spellings(cell: Cell, inputs: dict[str, Any]) -> Iterator[Run]:
         donating, arrays = jax.jit(_function(cell), donate_argnums=0), [jnp.array(inputs["x"])]
         yield lambda: (arrays.append(donating(arrays.pop()).block_until_ready()), arrays[0])[1]
         return
-    if cell.is_training and cell.function in SLOPES_FROM_Y:
-        (x, dy), from_y = arrays, jax.jit(_from_y(cell.function))
+    if trains_from_y(cell):
+        (x, dy), from_y = arrays, jax.jit(backward_from_y(cell.function, jnp))
         y = jax.jit(VALUES[cell.function])(x)
         yield lambda: from_y(y, dy, x).block_until_ready()
     compiled = jax.jit(_function(cell))

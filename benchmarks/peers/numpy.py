@@ -174,7 +174,7 @@ def spellings(cell: Cell, inputs: dict[str, Any]) -> Iterator[Run]:
             "scaling": lambda: SCALING[cell.function],
             "outliers": lambda: OUTLIERS[cell.function],
         }.get(cell.group, lambda: formulas.elementwise(cell.function, cell.part))()
-    if cell.is_training and cell.function in formulas.SLOPES_FROM_Y:
-        yield partial(*formulas.elementwise(cell.function, "from y"), formulas.VALUES[cell.function][0](x), *others, x)
+    if formulas.trains_from_y(cell):
+        yield partial(formulas.backward_from_y(cell.function), formulas.VALUES[cell.function][0](x), *others, x)
     for function in functions:
         yield partial(function, x, *others)

@@ -106,10 +106,6 @@ class Traced(NDArrayOperatorsMixin):
         return self.op("Clip", *arguments[1:]) if function is np.clip else NotImplemented
 
 
-def _is_from_y(cell: Cell) -> bool:
-    return cell.is_training and cell.function in formulas.SLOPES_FROM_Y
-
-
 def _functions(cell: Cell) -> list[Callable[..., Any]]:
     """The operator comes first; the traced graph stands in only where that has no kernel."""
     name, forward = cell.function, cell.part == "value"
@@ -122,7 +118,7 @@ def _functions(cell: Cell) -> list[Callable[..., Any]]:
     native = [NATIVE[name]] if forward and name in NATIVE else []
     if cell.group not in ("core", "16-bit", "usage", "batches"):
         return native
-    return native + formulas.elementwise(name, "from y" if _is_from_y(cell) else cell.part)[:1]
+    return native + formulas.elementwise(name, "from y" if formulas.trains_from_y(cell) else cell.part)[:1]
 
 
 def _session(function: Callable[..., Any], cell: Cell, inputs: dict[str, Any]) -> Any:
@@ -158,7 +154,7 @@ _latest: dict[Cell, Any] = {}
 
 
 def spellings(cell: Cell, inputs: dict[str, Any]) -> Iterator[Run]:
-    if _is_from_y(cell):
+    if formulas.trains_from_y(cell):
         inputs = {"y": formulas.VALUES[cell.function][0](inputs["x"]), "dy": inputs["dy"], "x": inputs["x"]}
     arrays = {name: cell.view(placed(array)) if name == "x" else placed(array) for name, array in inputs.items()}
     if cell not in _latest:

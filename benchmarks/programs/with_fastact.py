@@ -67,5 +67,4 @@ class Library(with_numpy.Library):
         return lstm.lstm_cell.backward((dh, dc), i=i, f=f, g=g, o=o, c=c)
 
     def adam(self, value: Any, gradient: Any, mean: Any, square: Any, step: int, rate: float) -> None:
-        rate *= (1 - 0.999**step) ** 0.5 / (1 - 0.9**step)
-        adam.update(value, gradient, mean, square, rate, out=(value, mean, square))
+        adam.update(value, gradient, mean, square, adam.corrected(rate, step), out=(value, mean, square))

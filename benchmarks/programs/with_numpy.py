@@ -14,6 +14,7 @@ import numpy as np
 from scipy import special
 
 from benchmarks import formulas, training
+from examples.adam import corrected
 
 
 @lru_cache(maxsize=1)
@@ -146,4 +147,4 @@ class Library:
         mean += 0.1 * gradient
         square *= 0.999
         square += 0.001 * gradient**2
-        value -= rate * (1 - 0.999**step) ** 0.5 / (1 - 0.9**step) * mean / (np.sqrt(square) + 1e-8)
+        value -= corrected(rate, step) * mean / (np.sqrt(square) + 1e-8)
