@@ -51,15 +51,22 @@ CALLS = [
     lambda x: fa.rbf.gaussian(x[:, :3], x[:400, :3]),
     lambda x: fa.rbf.gaussian.backward(x, x=x[:, :3], centers=x[:700, :3])[1],
 ]
-# Prints how many threads fastact has added to the process.
+# Counts the threads that fastact adds to the process. Only one kind runs at a time.
 COUNT_WORKERS = """
     import os, time, numpy as np, fastact as fa
-    def workers():
+    def kinds():
+        names = [open(f"/proc/self/task/{task}/comm").read() for task in os.listdir("/proc/self/task")]
+        return np.array([sum(("guest" in name) == is_guest for name in names) for is_guest in (False, True)])
+    def added(calls):
+        x = np.ones(2 * 10**6)
         time.sleep(0.5)  # BLAS's threads spin for a while after they start.
-        before = len(os.listdir("/proc/self/task"))
-        for _ in range(3):
-            fa.gelu(np.ones(10**6))
-        return len(os.listdir("/proc/self/task")) - before
+        before = kinds()
+        for _ in range(calls):
+            fa.gelu(x, out=x)
+        time.sleep(0.2)  # A guest takes its name once it runs.
+        return kinds() - before
+    def workers():
+        return added(3).max()
 """
 
 
@@ -71,7 +78,9 @@ def forced_teams():
 
 
 @has_teams
-def test_results_do_not_depend_on_the_thread_count(wide_dtype, compiled_backend, forced_teams, rng):
+@pytest.mark.parametrize("of_guests", [False, True])
+def test_results_do_not_depend_on_the_thread_count(wide_dtype, compiled_backend, of_guests, forced_teams, rng):
+    threads.force_teams(True, of_guests)
     x = normal(rng, (1001, 700), wide_dtype)
     for call in CALLS:
         fa.set_num_threads(1)
@@ -87,7 +96,7 @@ def test_results_do_not_depend_on_the_thread_count(wide_dtype, compiled_backend,
 @needs_openmp
 def test_teams_rest_after_a_loss_and_then_come_back():
     code = """
-    threads, x = fa._runtime.threads, np.ones(10**6)
+    threads, x = fa._runtime.threads, np.ones(2 * 10**6)
     def teams():
         before = threads.count_teams()
         fa.gelu(x)
@@ -104,11 +113,12 @@ def test_teams_rest_after_a_loss_and_then_come_back():
 
 @needs_openmp
 @pytest.mark.skipif(SANITIZED, reason="the sanitizer needs its own address space")
-def test_a_thread_that_cannot_start_leaves_the_work_to_the_caller():
-    code = """
+@pytest.mark.parametrize("of_guests", [False, True])
+def test_a_thread_that_cannot_start_leaves_the_work_to_the_caller(of_guests):
+    code = f"""
     import resource
     x, threads = np.ones(10**6, "f4"), fa._runtime.threads
-    threads.force_teams(True)
+    threads.force_teams(True, {of_guests})
     size = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
     resource.setrlimit(resource.RLIMIT_AS, (size + 2**20, -1))  # No room for a stack.
     print(fa.relu(x, out=x).min(), threads.count_teams())
@@ -185,7 +195,7 @@ def test_limits_are_respected(setup, environment, expected):
 
 
 @needs_openmp
-def test_no_thread_starts_while_others_fill_the_cores():
+def test_no_thread_starts_while_python_threads_fill_the_cores():
     code = """
     import hashlib, threading
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
@@ -194,6 +204,33 @@ def test_no_thread_starts_while_others_fill_the_cores():
     os._exit(0)
     """
     assert run_python(COUNT_WORKERS + code) == "0"
+
+
+@needs_openmp
+def test_only_a_guest_joins_a_thread_that_spins_as_blas_does():
+    code = """
+    import ctypes
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
+    libc, lock = ctypes.CDLL(None), ctypes.byref(ctypes.c_long())
+    libc.pthread_spin_init(lock, 0), libc.pthread_spin_lock(lock)
+    libc.pthread_create(ctypes.byref(ctypes.c_void_p()), None, libc.pthread_spin_lock, lock)
+    print(*added(20), flush=True)
+    os._exit(0)
+    """
+    assert run_python(COUNT_WORKERS + code) == "0 1"
+
+
+@needs_openmp
+def test_a_lone_call_has_guests_who_leave_before_a_fork_and_come_back():
+    code = """
+    fa.set_num_threads(2)
+    print(*added(1))
+    if not os.fork():
+        os._exit(0)
+    time.sleep(2)
+    print(kinds()[1], added(1)[1])
+    """
+    assert run_python(COUNT_WORKERS + code).split() == ["0", "1", "0", "1"]
 
 
 @needs_openmp
@@ -280,7 +317,9 @@ def test_the_environment_limits_the_threads():
     assert [run_python(code, OMP_NUM_THREADS=count) for count in "12"] == ["1", "2"]
 
 
-def test_threads_that_have_led_teams_may_end(forced_teams):
+@pytest.mark.parametrize("of_guests", [False, True])
+def test_threads_that_have_led_teams_may_end(of_guests, forced_teams):
+    threads.force_teams(True, of_guests)
     x = np.ones(10**5)
     for _ in range(40):
         with ThreadPoolExecutor(8) as pool:

@@ -1,11 +1,12 @@
-"""When to use threads: only on cores that nothing else wants, and only while they pay."""
+"""When to use threads: only on cores that are idle or merely spin, and only while they pay."""
 
 from libc.stdio cimport FILE, fclose, fopen, fread, snprintf
 from libc.stdlib cimport atol
 from libc.string cimport strrchr
+from libcpp.atomic cimport atomic
 
 
-cdef extern from "platform.h" nogil:
+cdef extern from "teams.h" nogil:
     int available_cores()
     double wall_seconds()
     long thread_id()
@@ -17,12 +18,16 @@ cdef enum:
     MAX_TEAM = 256
 
 cdef struct Policy:
-    long workers[MAX_TEAM]
+    long workers[2][MAX_TEAM]  # and guests
+    long python_threads[MAX_TEAM]
+    int python_count
     int cores
     int busy_threads
+    bint is_python_busy
     double next_survey
     double credit  # seconds that threads have lately saved
     double serial_until
+    atomic[double] last_job  # when it ended
 
 
 cdef inline bint is_running(long thread) noexcept nogil:
@@ -40,7 +45,7 @@ cdef inline bint is_running(long thread) noexcept nogil:
 cdef inline bint is_worker(const Policy* policy, long thread) noexcept nogil:
     cdef int i
     for i in range(1, MAX_TEAM):
-        if policy.workers[i] == thread:
+        if thread in (policy.workers[0][i], policy.workers[1][i]):
             return True
     return False
 
@@ -64,18 +69,30 @@ cdef inline int count_busy_threads(const Policy* policy) noexcept nogil:
     return busy
 
 
-cdef inline int largest_team(Policy* policy) noexcept nogil:
-    cdef double now = wall_seconds()
-    if now < policy.serial_until:
-        return 1
+cdef inline bint runs_other_python(Policy* policy) noexcept nogil:
+    """Such a thread has real work, and so may the BLAS threads that serve it."""
+    cdef long caller = thread_id(), thread
+    for thread in policy.python_threads[:policy.python_count]:
+        if thread != caller and is_running(thread):
+            return True
+    return False
+
+
+cdef inline int free_cores(Policy* policy, double now) noexcept nogil:
     if now >= policy.next_survey:
         policy.cores = available_cores()
         policy.busy_threads = count_busy_threads(policy)
-        # Looking takes at most a hundredth of the time.
-        policy.next_survey = now + min(100 * (wall_seconds() - now), 0.1)
+        policy.is_python_busy = policy.busy_threads > 0 and runs_other_python(policy)
+        # Looking takes at most a hundredth of the time. Guests do no harm, so busy cores need it less often.
+        policy.next_survey = now + min((1000 if policy.busy_threads else 100) * (wall_seconds() - now), 0.1)
     if policy.busy_threads > 0:
         return min(policy.cores - policy.busy_threads, <int>MAX_TEAM)
     return MAX_TEAM
+
+
+cdef inline bint has_paused(Policy* policy, double now) noexcept nogil:
+    """By now workers may be asleep, and a team waits for its slowest to wake."""
+    return now - policy.last_job.load() > 1e-3
 
 
 cdef inline void record(Policy* policy, double saved) noexcept nogil:

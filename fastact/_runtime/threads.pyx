@@ -1,14 +1,17 @@
-"""Shares a range of work among threads: OpenMP's, or on Windows the system's."""
+"""Shares a range of work among threads: OpenMP's, or on Windows the system's, or on Linux guests."""
 
 from cpython.exc cimport PyErr_CheckSignals
+from libc.math cimport INFINITY
 from libcpp.atomic cimport atomic
 
-from fastact._runtime.policy cimport MAX_TEAM, Policy, available_cores, largest_team, record, thread_id, wall_seconds
+from fastact._runtime.policy cimport *
+
+import threading
 
 from fastact._runtime.limits import cpu_quota
 
 
-cdef extern from "platform.h" nogil:
+cdef extern from "teams.h" nogil:
     const bint HAS_THREADS
     int thread_limit()
     double thread_seconds()
@@ -16,6 +19,12 @@ cdef extern from "platform.h" nogil:
     int last_team_size
     int startable_threads(int count)
     void dismiss_workers()
+
+cdef extern from "guests.h" nogil:
+    const bint HAS_GUESTS
+    int seat_guests(int wanted)
+    void run_with_guests(void (*work)(void*, int) noexcept nogil, void* team, int size)
+    void dismiss_guests()
 
 cdef extern from "<cfenv>" nogil:
     ctypedef struct fenv_t:
@@ -29,13 +38,14 @@ cdef enum:
     PLENTY_OF_ELEMENTS = 400000  # above this, even a copy gains
     CHUNKS_PER_THREAD = 12
 
-cdef double SHORTEST_SECONDS = 6e-6
+cdef double SHORTEST_SECONDS = 6e-6, SECONDS_FOR_A_GUEST = 1.5e-4, QUICKEST_ELEMENT = 2e-10
 
 cdef struct Team:
     Task task
     const void* job
     Py_ssize_t begin, end, chunk, chunks
     int size
+    bint has_guests
     fenv_t environment
     double caller_seconds
     Py_ssize_t caller_work
@@ -46,6 +56,7 @@ cdef atomic[int] quota
 cdef atomic[int] forbidden
 cdef atomic[int] forced
 cdef atomic[long] teams
+cdef atomic[double] next_listing
 quota.store(cpu_quota())
 
 # One team works at a time; `occupied` guards the rest. Each counter has a cache line of its own.
@@ -86,12 +97,15 @@ def before_fork() -> None:
     global last_team_size
     with nogil:
         dismiss_workers()
+        if not occupied.exchange(True):
+            dismiss_guests()
+            occupied.store(False)
     last_team_size = 1
 
 
-def force_teams(bint always) -> None:
+def force_teams(bint always, bint of_guests=False) -> None:
     """For tests: start a team for every job that can be shared, whether or not it pays."""
-    forced.store(always)
+    forced.store(always * (1 + of_guests))
 
 
 def count_teams() -> int:
@@ -115,7 +129,7 @@ cdef void work(void* shared, int member) noexcept nogil:
     if member == 0:
         start = thread_seconds()
     else:
-        policy.workers[member] = thread_id()
+        policy.workers[team.has_guests][member] = thread_id()
         fegetenv(&own)
         fesetenv(&team.environment)  # Flush-to-zero is set per thread.
     for turn in range(team.size):
@@ -143,32 +157,50 @@ cdef void run_team(Team* team, Py_ssize_t grain) noexcept nogil:
     for member in range(team.size):
         next_chunk[member][0].store(team.chunks * member // team.size)
     fegetenv(&team.environment)
-    run_on_team(work, team, team.size)
+    if team.has_guests:
+        run_with_guests(work, team, team.size)
+    else:
+        run_on_team(work, team, team.size)
     teams.fetch_add(1)
     if team.caller_work > 0:
         serial = team.caller_seconds * count / team.caller_work
     record(&policy, serial - (wall_seconds() - start))
 
 
-cdef int team_size() noexcept nogil:
+cdef int start_workers(int size) noexcept nogil:
+    """The size of the team that they make."""
     global last_team_size
-    cdef int size = largest_team(&policy), wanted = wanted_threads(policy.cores), started
-    size = wanted if forced.load() else min(size, wanted)
     if size > last_team_size:
-        started = last_team_size + startable_threads(size - last_team_size)
-        if started < size:
+        last_team_size += startable_threads(size - last_team_size)
+        if last_team_size < size:
             record(&policy, -0.02)  # Rest before trying again.
-        size = started
+        return last_team_size
     if size > 1:
         last_team_size = size
     return size
+
+
+cdef void choose_team(Team* team, double seconds) noexcept nogil:
+    """Workers spin after a job, so they suit free cores and jobs in quick succession. Guests suit any long job."""
+    cdef double now = wall_seconds()
+    cdef int free = free_cores(&policy, now), wanted = wanted_threads(policy.cores)
+    if forced.load():
+        team.has_guests, free = HAS_GUESTS and forced.load() == 2, wanted
+    elif now < policy.serial_until:
+        return
+    else:
+        team.has_guests = HAS_GUESTS and not policy.is_python_busy and (free == 1 or has_paused(&policy, now))
+    if not team.has_guests:
+        team.size = start_workers(min(free, wanted))
+    elif seconds >= 2 * SECONDS_FOR_A_GUEST and wanted > 1:
+        team.size = 1 + seat_guests(<int>min(<double>wanted, seconds / SECONDS_FOR_A_GUEST) - 1)
 
 
 cdef void share(
     Task task, const void* job, Py_ssize_t begin, Py_ssize_t end, Py_ssize_t grain, double elements
 ) noexcept nogil:
     cdef Team team
-    cdef double start
+    cdef double start, seconds = INFINITY if forced.load() else elements * QUICKEST_ELEMENT
     if (elements < FEWEST_ELEMENTS and not forced.load()) or end - begin <= grain or wanted_threads(MAX_TEAM) == 1:
         task(job, begin, end)
         return
@@ -176,18 +208,34 @@ cdef void share(
     if elements < PLENTY_OF_ELEMENTS and not forced.load():
         # The first piece tells whether the rest is worth a team.
         start = wall_seconds()
-        team.begin += grain
+        team.begin += max(1, (end - begin) // (32 * grain)) * grain
         task(job, begin, team.begin)
-        if (wall_seconds() - start) * (end - team.begin) < SHORTEST_SECONDS * grain:
-            task(job, team.begin, end)
-            return
-    if not occupied.exchange(True):
-        team.size = team_size()
+        seconds = (wall_seconds() - start) * (end - team.begin) / (team.begin - begin)
+    if seconds >= SHORTEST_SECONDS and not occupied.exchange(True):
+        choose_team(&team, seconds)
         if team.size > 1:
             run_team(&team, grain)
         occupied.store(False)
     if team.size == 1:
         task(job, team.begin, end)
+    if seconds >= SHORTEST_SECONDS:
+        policy.last_job.store(wall_seconds())
+
+
+cdef int list_python_threads() except -1:
+    """For surveys, which run without the GIL."""
+    cdef double now = wall_seconds()
+    if now < next_listing.load():
+        return 0
+    cdef list ids = [thread.native_id or 0 for thread in threading.enumerate()[:MAX_TEAM]]
+    cdef int i
+    next_listing.store(now + 0.05)
+    if not occupied.exchange(True):
+        policy.python_count = len(ids)
+        for i in range(len(ids)):
+            policy.python_threads[i] = ids[i]
+        occupied.store(False)
+    return 0
 
 
 cdef int parallel_for(Task task, const void* job, Py_ssize_t count, Py_ssize_t grain, double elements) except -1:
@@ -196,6 +244,8 @@ cdef int parallel_for(Task task, const void* job, Py_ssize_t count, Py_ssize_t g
     if elements < FEWEST_WITHOUT_GIL:
         task(job, 0, count)
         return 0
+    if HAS_GUESTS and elements >= FEWEST_ELEMENTS:
+        list_python_threads()
     if elements > STRETCH_ELEMENTS:
         stretch = max(1, <Py_ssize_t>(<double>count / grain * STRETCH_ELEMENTS / elements))
         stretch *= grain * wanted_threads(available_cores())
