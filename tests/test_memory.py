@@ -107,14 +107,25 @@ def test_freed_results_are_reused_within_a_bound():
 
 
 @linux_only
-@pytest.mark.parametrize(("size", "blocks"), [(2**18, 16), (2**21, 4)])
-def test_smaller_results_are_reused_within_a_bound(size, blocks):
+@pytest.mark.parametrize("size", [2**18, 2**21])
+def test_smaller_results_are_reused_within_a_bound(size):
     x = np.ones(size, np.float32)
     held = [fa.relu(x) for _ in range(40)]
     addresses = {result.ctypes.data for result in held}
     held.clear()
-    assert blocks <= fa._runtime.memory.kept_bytes(x.nbytes) / x.nbytes < blocks + 1
+    assert 16 <= fa._runtime.memory.kept_bytes(x.nbytes) / x.nbytes < 17
     assert fa.relu(x[: 3 * size // 4]).ctypes.data in addresses
+
+
+@linux_only
+def test_growing_results_leave_one_block():
+    code = """
+        import numpy as np, fastact as fa
+        for mib in range(2, 21):
+            fa.relu(np.broadcast_to(np.float32(1), mib << 18))
+        print(fa._runtime.memory.kept_bytes(2 << 20) >> 20)
+    """
+    assert run_python(code) == "20"
 
 
 @linux_only

@@ -44,6 +44,7 @@ cdef extern from "numpy/arrayobject.h":
 cdef enum:
     SMALLEST_ALIGNED = 40 << 10  # Below this, changing the allocator costs more than it saves.
     MOST_BLOCKS = 16
+    MOST_HELD_FAST = 4  # of the middling ones
 
 cdef struct Block:
     void* start
@@ -59,7 +60,7 @@ cdef size_t budget = min(unlimited_memory(), spare_memory()) // 16
 # When a program frees several blocks at once, as each step of a network does, glibc trims its heap.
 cdef Shelf small, middling
 small.smallest, small.capacity = 64 << 10, MOST_BLOCKS
-middling.smallest, middling.capacity = (1 << 20) + 4 * CACHE_LINE, 4
+middling.smallest, middling.capacity = (1 << 20) + 4 * CACHE_LINE, MOST_BLOCKS
 # From this size, glibc always maps fresh pages. These are kept only while the system may take their pages back.
 cdef Shelf huge
 huge.smallest, huge.capacity = 32 << 20, 2
@@ -107,7 +108,10 @@ cdef void make_room(Shelf* shelf, size_t size) noexcept:
 
 
 cdef Block take(size_t size) noexcept:
-    """The smallest block that is at most twice as large, and of those the newest, which may be in the cache."""
+    """The smallest block that is at most twice as large, and of those the newest, which may be in the cache.
+
+    If there is none, one that is too small is freed, so that growing sizes leave no trail.
+    """
     cdef Shelf* shelf = shelf_for(size)
     cdef Block block = Block(NULL, size)
     cdef size_t least = 2 * size
@@ -118,6 +122,10 @@ cdef Block take(size_t size) noexcept:
                 best, least = place, shelf.blocks[place].size
         if best >= 0:
             block = remove(shelf, best)
+        for place in range(shelf.count if best < 0 and shelf == &middling else 0):
+            if shelf.blocks[place].size < size:
+                release(remove(shelf, place))
+                break
         occupied.store(False)
     if block.start == NULL:
         block.start = plain.malloc(plain.ctx, size)
@@ -134,10 +142,13 @@ cdef void give_back(Block block) noexcept:
     cdef Shelf* shelf = shelf_for(block.size)
     cdef bint is_kept = shelf != NULL and block.size <= budget
     if is_kept and shelf != &small:
-        is_kept = not addresses_are_limited() and (shelf == &middling or lend_to_system(block.start, block.size))
+        is_kept = not addresses_are_limited()
     if is_kept and not occupied.exchange(True):
-        make_room(shelf, block.size)
-        if held() + block.size <= budget:
+        if shelf == &huge or (shelf == &middling and shelf.count >= MOST_HELD_FAST):
+            is_kept = lend_to_system(block.start, block.size)
+        if is_kept:
+            make_room(shelf, block.size)
+        if is_kept and held() + block.size <= budget:
             shelf.blocks[shelf.count], shelf.count, block.start = block, shelf.count + 1, NULL
         occupied.store(False)
     if block.start != NULL:
