@@ -179,6 +179,12 @@ FROM_Y = {
     fa.elu: lambda y: 1 if y > 0 else y + 1,
     fa.selu: lambda y: mpf(SELU_GAIN) if y > 0 else max(y + mpf(SELU_GAIN) * mpf("1.6732632423543772"), 0),
     fa.exponential: lambda y: y,
+    fa.normalizable_sigmoid: lambda y: (y > 0) * (1 - y * y),
+    fa.get("normalizable_sigmoid", base="sigmoid"): lambda y: y * (1 - y),
+    fa.softsign: lambda y: (1 - abs(y)) ** 2,
+    fa.squareplus: lambda y: y * y / (y * y + 1),
+    fa.get("squareplus", b=2.0**-20): lambda y: y * y / (y * y + 2.0**-22),
+    fa.get("squareplus", b=0): lambda y: int(y > 0),
 }
 
 

@@ -152,6 +152,9 @@ def test_backward_from_y_agrees_or_asks_for_x(activation, backend, rng):
         "elu",
         "selu",
         "exponential",
+        "normalizable_sigmoid",
+        "softsign",
+        "squareplus",
     ):
         with pytest.raises(TypeError, match=f"{activation.name}.backward needs x="):
             activation.backward(dy, y=x)

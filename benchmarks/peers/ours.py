@@ -15,7 +15,7 @@ from benchmarks.formulas import NUMPY
 from benchmarks.published import PUBLISHED
 
 VERSION = f"{fastact.__version__} ({fastact.get_backend()})"
-FROM_Y = ("sigmoid", "tanh", "exponential", "elu", "selu")
+FROM_Y = ("sigmoid", "tanh", "exponential", "elu", "selu", "normalizable_sigmoid", "softsign", "squareplus")
 
 
 def _on_rows(cell: Cell, x: Any, dy: Any = None, mask: Any = None, **others: Any) -> Run:

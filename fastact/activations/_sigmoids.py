@@ -13,8 +13,9 @@ DEFINITIONS = (
         shape(0, 1, smooth=False),
         (Parameter("base", "tanh", choices=("tanh", "sigmoid")),),
         formula=lambda base: f"rectified_{base}",
+        from_y=True,
     ),
-    Definition("softsign", "x / (1 + |x|).", shape(-1, 1, odd=True)),
+    Definition("softsign", "x / (1 + |x|).", shape(-1, 1, odd=True), from_y=True),
     Definition("tanh_shrink", "x - tanh(x).", shape(-inf, inf, odd=True)),
     Definition(
         "logit",

@@ -22,5 +22,6 @@ DEFINITIONS = (
         "(x + sqrt(x**2 + b)) / 2 (Barron, 2021).",
         lambda b: shape(0, inf, smooth=b > 0),
         (Parameter("b", 4.0, (NONNEGATIVE, NOT_TINY, NOT_HUGE)),),
+        from_y=True,
     ),
 )

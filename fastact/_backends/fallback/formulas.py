@@ -115,8 +115,10 @@ def tanh_slope(x: X) -> X: return 4 * sigmoid_slope(2 * x)
 def tanh_slope_from_y(y: X) -> X: return (1 - y) * (1 + y)
 def rectified_tanh(x: X) -> X: return tanh(relu(x))
 def rectified_tanh_slope(x: X) -> X: return where(x < 0, 0.0, tanh_slope(x))
+def rectified_tanh_slope_from_y(y: X) -> X: return where(y <= 0, 0.0, tanh_slope_from_y(y))
 def rectified_sigmoid(x: X) -> X: return where(x < 0, 0.0, sigmoid(x))
 def rectified_sigmoid_slope(x: X) -> X: return where(x < 0, 0.0, sigmoid_slope(x))
+def rectified_sigmoid_slope_from_y(y: X) -> X: return sigmoid_slope_from_y(y)
 def tanh_shrink(x: X) -> X:
     square, rest = clip(x * x, 1e-250, 4), 27.0
     for odd in range(25, 4, -2):  # Lambert's continued fraction, where x - tanh(x) cancels
@@ -125,6 +127,7 @@ def tanh_shrink(x: X) -> X:
 def tanh_shrink_slope(x: X) -> X: return tanh(x) ** 2
 def softsign(x: X) -> X: return np.copysign(2.0**-64 / (2.0**-64 + 2.0**-64 / abs(x)), x)
 def softsign_slope(x: X) -> X: return (1 / (1 + abs(x))) ** 2
+def softsign_slope_from_y(y: X) -> X: return (1 - abs(y)) ** 2
 def logit(x: X) -> X: return where(abs(x - 0.5) < 0.25, 2 * np.arctanh(2 * x - 1), np.log(x / (1 - x)))
 def logit_slope(x: X) -> X: return where((x < 0) | (x > 1), np.nan, 1 / abs(x * (1 - x)))
 
@@ -164,6 +167,7 @@ def squareplus(x: X, b: X) -> X:
 def squareplus_slope(x: X, b: X) -> X:
     left = squareplus(-abs(x), b) / np.hypot(x, np.sqrt(b))
     return where(x == 0, 0.5, where(x < 0, left, 1 - left))
+def squareplus_slope_from_y(y: X, b: X) -> X: return where(y == 0, 0.0, 1 / (1 + b / 4 / y / y))
 
 
 def _normal_cdf(x: X) -> X: return erfc(-x / math.sqrt(2)) / 2

@@ -49,12 +49,20 @@ cdef inline vector rectified_tanh_slope(vector x) noexcept nogil:
     return select(x < 0.0, 0.0, tanh_slope(x))
 
 
+cdef inline vector rectified_tanh_slope_from_y(vector y) noexcept nogil:
+    return select(y <= 0.0, 0.0, tanh_slope_from_y(y))
+
+
 cdef inline vector rectified_sigmoid(vector x) noexcept nogil:
     return select(x < 0.0, 0.0, sigmoid(x))
 
 
 cdef inline vector rectified_sigmoid_slope(vector x) noexcept nogil:
     return select(x < 0.0, 0.0, sigmoid_slope(x))
+
+
+cdef inline vector rectified_sigmoid_slope_from_y(vector y) noexcept nogil:
+    return sigmoid_slope_from_y(y)
 
 
 cdef inline vector tanh_shrink(vector x) noexcept nogil:
@@ -88,6 +96,10 @@ cdef inline vector softsign(vector x) noexcept nogil:
 cdef inline vector softsign_slope(vector x) noexcept nogil:
     cdef vector inverse = 1.0 / (magnitude(x) + 1.0)
     return inverse * inverse
+
+
+cdef inline vector softsign_slope_from_y(vector y) noexcept nogil:
+    return (1.0 - magnitude(y)) * (1.0 - magnitude(y))
 
 
 cdef inline vector logit(vector x) noexcept nogil:

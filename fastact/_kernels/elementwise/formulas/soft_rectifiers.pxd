@@ -2,6 +2,7 @@
 
 from fastact._kernels.math.coefficients cimport wide_atanh_remainder
 from fastact._kernels.math.elementary cimport *
+from fastact._kernels.elementwise.formulas.piecewise cimport relu_slope_from_y
 from fastact._kernels.elementwise.formulas.sigmoids cimport sigmoid
 from fastact._kernels.simd.vector cimport *
 
@@ -70,3 +71,10 @@ cdef inline vector squareplus_slope(vector x, parameter b) noexcept nogil:
     cdef vector square = fma(size, size, small_b)
     cdef vector left = select(b == 0.0, keep_nan(x, 0.0), (small_b * 0.5) / fma(sqrt(square), size, square))
     return select(x > 0.0, 1.0 - left, select(x == 0.0, 0.5, left))
+
+
+cdef inline vector squareplus_slope_from_y(vector y, parameter b) noexcept nogil:
+    """y**2 / (y**2 + b/4), in a unit in which the square is normal wherever it matters."""
+    cdef vector growth = by_precision(2.0 ** 32, 2.0 ** 300)
+    cdef vector size = at_most(y, by_precision(2.0 ** 30, 2.0 ** 200)) * growth
+    return select(b == 0.0, relu_slope_from_y(y, 0.0), (size * size) / fma(size, size, b * (growth * growth * 0.25)))
