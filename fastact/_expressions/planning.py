@@ -1,6 +1,6 @@
 """Turns a graph into steps. A step is one loop, with the cheap operations around it folded in:
 
-    chain(kernel(first * scale * rescale + shift, others) * factor * gain + addend, gradient)
+    chain(kernel(first * scale * rescale + shift * weight, others) * factor * gain + addend, gradient)
 
 Each operation is still rounded by itself, so folding changes no bits.
 """
@@ -17,7 +17,7 @@ from fastact._expressions.graph import Node, in_order
 MOST_TEMPORARIES = 200
 MOST_SHARED = 32
 # The parts of a step, in the order that they apply.
-SCALE, RESCALE, SHIFT, KERNEL, FACTOR, GAIN, ADDEND, GRADIENT = range(8)
+SCALE, RESCALE, SHIFT, WEIGHT, KERNEL, FACTOR, GAIN, ADDEND, GRADIENT = range(9)
 _PARTS = {
     "multiply": (SCALE, RESCALE, FACTOR, GAIN),
     "stopping_product": (SCALE, FACTOR),
@@ -72,6 +72,10 @@ def _spellings(term: Node) -> list[tuple[str, tuple[Node, ...]]]:
     return [(term.operation, term.arguments), *([(swapped, term.arguments[::-1])] if swapped else [])]
 
 
+def _is_bare_product(step: Step | None) -> bool:
+    return step is not None and step.last_part == SCALE and not (step.stopping or step.is_shared)
+
+
 def _folded(nodes: list[Node], results: Sequence[Node], parameters: Collection[str]) -> dict[Node, Step]:
     uses = Counter([*results, *(argument for term in nodes for argument in term.arguments)])
     shared = {term for term in nodes if term.is_constant() or (term.operation == "input" and term.detail in parameters)}
@@ -85,12 +89,16 @@ def _folded(nodes: list[Node], results: Sequence[Node], parameters: Collection[s
             # What comes before a kernel costs less to repeat than to store.
             joins = earlier is not None and earlier.room_for(operation) is not None
             joins = joins and (uses[first] == 1 or operation not in _PARTS)
-            ranked.append(((joins, first not in shared), operation, first, others))
-        (joins, _), operation, first, others = max(ranked, key=lambda spelling: spelling[0])
+            is_weighted = operation == "add" and _is_bare_product(steps.get(others[0]))
+            # A loop reads its first argument from memory, so a number there would have to be spread out.
+            ranked.append(((joins, is_weighted, first not in shared, bool(first.arguments)), operation, first, others))
+        (joins, *_), operation, first, others = max(ranked, key=lambda spelling: spelling[0])
         if operation == "square" and not joins:
             operation, others = "multiply", [first]
         step = Step(first) if not joins else steps.pop(first) if uses[first] == 1 else steps[first].copy()
         step.extend(operation, others)
+        if step.last_part == SHIFT and _is_bare_product(steps.get(others[0])):
+            step.parts[SHIFT], step.parts[WEIGHT] = steps[others[0]].sources
         steps[term], step.value, step.is_shared = step, term, is_shared
     needed = set(results)
     for term in reversed(steps):

@@ -3,7 +3,7 @@
 cdef enum:
     CACHE_LINE = 64
     # A larger result would push itself out of the cache before anyone read it.
-    STREAM_FROM_BYTES = 24 << 20
+    STREAM_FROM_BYTES = 12 << 20
 
 cdef enum Storage:
     ABSENT

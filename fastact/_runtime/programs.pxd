@@ -3,7 +3,7 @@ from fastact._kernels.interface cimport Storage
 
 
 cdef enum:
-    PARTS = 8  # as in _expressions/planning.py
+    PARTS = 9  # as in _expressions/planning.py
     MOST_ARGUMENTS = 3
 
 # A place among the call's operands and then the temporaries. Below 0, it is a constant, or absent.

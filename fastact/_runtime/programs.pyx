@@ -1,6 +1,7 @@
 """Runs a formula's steps a block at a time, so that what passes between them stays in the first-level cache."""
 
 from libc.stdint cimport uintptr_t
+from libc.string cimport memcpy
 
 from fastact._kernels.elementwise.interface cimport *
 from fastact._kernels.interface cimport ABSENT, CONSTANT, FLOAT32, STAGE, item_size
@@ -10,7 +11,7 @@ cdef extern from "platform.h" nogil:
     void prefetch_line(uintptr_t address)
 
 cdef enum:
-    SCALE, RESCALE, SHIFT, KERNEL, FACTOR, GAIN, ADDEND, UPSTREAM
+    SCALE, RESCALE, SHIFT, WEIGHT, KERNEL, FACTOR, GAIN, ADDEND, UPSTREAM
 
 cdef enum:
     MOST_BUFFERS = 240  # temporaries, inputs that need converting, and one to spare
@@ -31,11 +32,15 @@ cdef inline Operand value_at(const Run* run, const Place* place) noexcept nogil:
 
 
 cdef void fill(char* buffer, Storage native, double value, Py_ssize_t count) noexcept nogil:
-    cdef Py_ssize_t i
-    for i in range(count & -8 if native == FLOAT32 else 0):
-        (<float*>buffer)[i] = value
-    for i in range(0 if native == FLOAT32 else count & -8):
-        (<double*>buffer)[i] = value
+    """By doubling, since not every compiler would vectorise a loop."""
+    cdef Py_ssize_t size = count * item_size(native), done = 8
+    if native == FLOAT32:
+        (<float*>buffer)[0] = (<float*>buffer)[1] = value
+    else:
+        (<double*>buffer)[0] = value
+    while done < size:
+        memcpy(buffer + done, buffer, min(done, size - done))
+        done *= 2
 
 
 cdef inline void run_step(const Run* run, const Step* step, Py_ssize_t count, bint streaming) noexcept nogil:
@@ -49,6 +54,7 @@ cdef inline void run_step(const Run* run, const Step* step, Py_ssize_t count, bi
     if step.has_before:
         before.factor, before.addend = value_at(run, &step.part[SCALE]), value_at(run, &step.part[SHIFT])
         before.gain, before.stops = value_at(run, &step.part[RESCALE]), step.stops_before
+        before.weight = value_at(run, &step.part[WEIGHT])
         operands[BIAS] = Operand(<char*>&before, 0, STAGE)
     if step.has_after:
         after.factor, after.addend = value_at(run, &step.part[FACTOR]), value_at(run, &step.part[ADDEND])

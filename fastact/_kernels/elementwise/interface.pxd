@@ -19,7 +19,7 @@ cdef struct Operand:
 
 # In the place of the bias or the gradient, for a step of a formula. Each operand is absent, a constant or native.
 cdef struct Stage:
-    Operand factor, gain, addend, gradient  # The bias has no gradient.
+    Operand factor, gain, addend, weight, gradient  # Only the bias has a weight for its addend, and it has no gradient.
     bint stops  # A zero on either side makes the product 0.
 
 # Runs over elements begin to end, a whole number of vectors. It obeys `where` only for results in its own precision.

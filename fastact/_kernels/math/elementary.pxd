@@ -55,7 +55,7 @@ cdef inline vector times(vector factor, vector x) noexcept nogil:
 
 cdef inline vector chain(vector slope, vector gradient) noexcept nogil:
     """slope * gradient, where a slope of 0 stops even an infinite or NaN gradient."""
-    return select(slope == 0.0, 0.0, slope * gradient)
+    return unless_zero(slope * gradient, slope)
 
 
 cdef inline vector shifter() noexcept nogil:
@@ -115,7 +115,7 @@ cdef inline Odds odds_from(vector k, vector r) noexcept nogil:
     """The odds of k ln(2) - r."""
     cdef Odds odds
     odds.k = k
-    odds.p = scale(1.0, k)
+    odds.p = scale_unless_tiny(1.0, k)
     odds.m = expm1_reduced(r) + 1.0
     return odds
 
@@ -149,7 +149,7 @@ cdef inline vector fall(Ratio ratio) noexcept nogil:
 
 
 cdef inline vector scaled_rise(Ratio ratio) noexcept nogil:
-    return scale(rise(ratio), ratio.k)
+    return scale_unless_tiny(rise(ratio), ratio.k)
 
 
 cdef inline vector plus_fall(vector v, Ratio ratio) noexcept nogil:
@@ -160,12 +160,12 @@ cdef inline vector plus_fall(vector v, Ratio ratio) noexcept nogil:
 cdef inline vector sigmoid_slope_from(Ratio e, vector doublings) noexcept nogil:
     """At z <= 0, from exp(z), and times 2**doublings."""
     cdef vector total = plus_fall(scaled_rise(e), e)
-    return scale(fms(e.c, e.c, e.r * e.r) / (total * total), e.k + doublings)
+    return scale_down(fms(e.c, e.c, e.r * e.r) / (total * total), e.k + doublings)
 
 
 cdef inline vector exp_nonpositive(vector x) noexcept nogil:
     cdef Exponential e = split_exp(at_least(x, vanishing()))
-    return scale(e.q + 1.0, e.k)
+    return scale_down(e.q + 1.0, e.k)
 
 
 cdef inline vector exp_times(vector factor, vector x) noexcept nogil:

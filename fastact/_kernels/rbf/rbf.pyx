@@ -22,9 +22,7 @@ cdef inline int lanes_from(Py_ssize_t start, Py_ssize_t total) noexcept nogil:
 
 
 cdef inline double lane_total(vector v) noexcept nogil:
-    cdef double lanes[LANES]
-    store(lanes, sum_of_lanes(v))
-    return lanes[0]
+    return first_lane(sum_of_lanes(v))
 
 
 cdef inline bint load_points(const Pairs* pairs, Py_ssize_t first, int rows, double* points) noexcept nogil:

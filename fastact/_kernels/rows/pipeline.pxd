@@ -19,6 +19,7 @@ cdef enum:
     FACTS = 8
     BLOCK_BYTES = 8192
     AHEAD_BYTES = 2048
+    AHEAD_ROWS = 8
     TERM_BYTES = 16384
     PLAIN_STEPS = 8  # added plainly; the sums of such stretches are compensated
 
@@ -216,11 +217,14 @@ cdef inline void run_alone(Step step, Plan plan, int stage, const Rows* rows, Py
                            char* terms, real* kept) noexcept nogil:
     """One stage of one row."""
     cdef Py_ssize_t i = 0, visible = rows.length
+    cdef Py_ssize_t ahead = AHEAD_ROWS * rows.strides[<int>VALUES] if rows.data[VISIBLE] != NULL else <int>AHEAD_BYTES
     cdef Line line
     if rows.data[VISIBLE] != NULL:
         visible = <Py_ssize_t>number_of(rows, VISIBLE, row)[0]
     open_line(&line, plan, rows, row, notes, k, terms)
     while i + LANES <= visible:
+        if rows.is_large and stage == 1:
+            prefetch(row_of(rows, VALUES, row), i * sizeof(real) + ahead, sizeof(vector))
         advance(step, stage, &line, i, LANES)
         i += LANES
     if i < visible:

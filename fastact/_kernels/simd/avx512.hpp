@@ -7,6 +7,7 @@
 #include <immintrin.h>
 
 #define FASTACT_NATIVE_SCALE
+#define FASTACT_NATIVE_ZEROING
 #define FASTACT_NATIVE_FLOAT16
 #define FASTACT_NATIVE_PARTIAL
 
@@ -36,6 +37,7 @@ using D = __m512d;
     PRIMITIVE M less_equal(R a, R b) { return _mm512_cmp_##s##_mask(a, b, _CMP_LE_OQ); }          \
     PRIMITIVE M equal(R a, R b) { return _mm512_cmp_##s##_mask(a, b, _CMP_EQ_OQ); }               \
     PRIMITIVE R select(M m, R yes, R no) { return _mm512_mask_blend_##s(m, no, yes); }            \
+    PRIMITIVE R unless_zero(R v, R a) { return _mm512_maskz_mov_##s(_mm512_cmpneq_##s##_mask(a, R()), v); } \
     PRIMITIVE void store_where(T* p, R v, M m) { _mm512_mask_storeu_##s(p, m, v); }               \
     PRIMITIVE R bit_and(R a, R b) { return _mm512_and_##s(a, b); }                                \
     PRIMITIVE R bit_xor(R a, R b) { return _mm512_xor_##s(a, b); }                                \

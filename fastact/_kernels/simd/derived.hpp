@@ -15,6 +15,19 @@ PRIMITIVE Register negate(Register v) { return bit_xor(v, splat(real(-0.0))); }
 PRIMITIVE Register flip_sign(Register v, Register by) { return bit_xor(v, bit_and(by, splat(real(-0.0)))); }
 PRIMITIVE Register as_exponent(Register v) { return shift_left<FRACTION_BITS>(v); }
 
+#ifndef FASTACT_NATIVE_ZEROING
+PRIMITIVE Register unless_zero(Register v, Register a) { return select(equal(a, splat(real(0))), splat(real(0)), v); }
+#endif
+
+// GCC would load again for each use, which is dear where the load straddles two cache lines.
+PRIMITIVE Register load_once(const real* p) {
+    Register v = load(p);
+#if defined(__GNUC__) && defined(__AVX2__) && !defined(FASTACT_BASELINE)
+    __asm__("" : "+v"(v));
+#endif
+    return v;
+}
+
 #ifdef FASTACT_UNFUSED
 constexpr bool FUSED = false;
 
@@ -35,12 +48,20 @@ PRIMITIVE Register exact_fma(Register a, Register b, Register c) { return fma(a,
 
 #ifdef FASTACT_NATIVE_SCALE
 PRIMITIVE Register scale_moderately(Register v, Register k) { return scale(v, k); }
+PRIMITIVE Register scale_down(Register v, Register k) { return scale(v, k); }
+PRIMITIVE Register scale_unless_tiny(Register v, Register k) { return scale(v, k); }
 #else
 constexpr real INTEGER_SHIFTER = real(lane_index(1) << FRACTION_BITS);
 
 PRIMITIVE Register scale_moderately(Register v, Register k) {
     return mul(v, shift_left<FRACTION_BITS>(add(k, splat(INTEGER_SHIFTER + BIAS))));
 }
+PRIMITIVE Register scale_down(Register v, Register k) {
+    constexpr real lift = BIAS - 7;
+    Register lifted = shift_left<FRACTION_BITS>(add(k, splat(INTEGER_SHIFTER + BIAS + lift)));
+    return mul(mul(v, lifted), pattern(lane_index(BIAS - lift) << FRACTION_BITS));
+}
+PRIMITIVE Register scale_unless_tiny(Register v, Register k) { return scale_moderately(v, at_least(k, splat(real(-100)))); }
 // Two factors, because 2^k itself may be out of range where the product is not.
 PRIMITIVE Register scale(Register v, Register k) {
     Register biased = add(k, splat(INTEGER_SHIFTER + 2 * BIAS)), half = shift_right<1>(biased);

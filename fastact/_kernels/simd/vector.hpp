@@ -77,7 +77,8 @@ UNARY(operator-, negate) UNARY(abs, abs) UNARY(sqrt, sqrt) UNARY(exponent, expon
 UNARY(as_exponent, as_exponent)
 BINARY(operator+, add) BINARY(operator-, sub) BINARY(operator*, mul) BINARY(operator/, div)
 BINARY(at_least, at_least) BINARY(at_most, at_most) BINARY(flip_sign, flip_sign) BINARY(scale, scale)
-BINARY(scale_moderately, scale_moderately)
+BINARY(scale_moderately, scale_moderately) BINARY(scale_down, scale_down)
+BINARY(scale_unless_tiny, scale_unless_tiny) BINARY(unless_zero, unless_zero)
 TERNARY(fma) TERNARY(fnma) TERNARY(fms) TERNARY(exact_fma)
 COMPARISON(operator<, less, a, b) COMPARISON(operator<=, less_equal, a, b) COMPARISON(operator==, equal, a, b)
 COMPARISON(operator>, less, b, a) COMPARISON(operator>=, less_equal, b, a)
@@ -85,7 +86,7 @@ COMPARISON(operator>, less, b, a) COMPARISON(operator>=, less_equal, b, a)
 PRIMITIVE Vector select(const Mask& m, In yes, In no) MAP(Vector, select(m.r[i], yes.r[i], no.r[i]))
 PRIMITIVE Vector by_precision(double single, double twice) { return SINGLE ? single : twice; }
 
-PRIMITIVE Vector load(const void* p) MAP(Vector, load((const real*)p + i * WIDTH))
+PRIMITIVE Vector load(const void* p) MAP(Vector, load_once((const real*)p + i * WIDTH))
 PRIMITIVE void store(void* p, In v) { EACH(native::store((real*)p + i * WIDTH, v.r[i])) }
 PRIMITIVE void store_where(void* p, In v, const Mask& m) { EACH(native::store_where((real*)p + i * WIDTH, v.r[i], m.r[i])) }
 PRIMITIVE void stream(void* p, In v) { EACH(native::stream((real*)p + i * WIDTH, v.r[i])) }

@@ -25,6 +25,7 @@ cdef extern from "simd/vector.hpp" namespace "simd" nogil:
 
     vector by_precision(double for_float32, double for_float64)
     vector select(mask condition, vector yes, vector no)
+    vector unless_zero(vector v, vector test)  # 0 where the test is
     bint is_any(mask condition)
     vector magnitude "simd::abs" (vector v)
     vector sqrt(vector v)
@@ -43,8 +44,10 @@ cdef extern from "simd/vector.hpp" namespace "simd" nogil:
     # v * 2**k for whole k within twice the exponent range, and floor(log2(v)) for finite v > 0.
     vector scale(vector v, vector k)
     vector exponent(vector v)
-    # A quicker scale, for where 2**k is a normal number.
+    # Quicker scales: where 2**k is a normal number; where k <= 2 and |v| < 32; and where 2**-100 is as good as less.
     vector scale_moderately(vector v, vector k)
+    vector scale_down(vector v, vector k)
+    vector scale_unless_tiny(vector v, vector k)
     # The number whose exponent field is the lowest bits of v.
     vector as_exponent(vector v)
 

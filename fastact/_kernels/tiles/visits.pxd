@@ -63,32 +63,34 @@ cdef inline vector* in_group(void* first, int group) noexcept nogil:
     return <vector*>(<char*>first + group * STATE_BYTES)
 
 
-cdef inline void fold_lines(const Tile* tile, vector* first, bint is_sum) noexcept nogil:
-    """Gives every lane of a state's field the sum, or the maximum, over its line. Groups are the inner loop,
-    as they do not wait for each other."""
+cdef inline void fold_levels(const Tile* tile, vector* first, bint is_sum, int levels) noexcept nogil:
     cdef const Folding* plan = <const Folding*>tile.folding
-    cdef int groups = tile.groups, group, level
-    cdef vector v, partners, weights
+    cdef bint needs_spreading = plan.needs_spreading
+    cdef int group, level
+    cdef vector v
+    for group in range(tile.groups):
+        v = in_group(first, group)[0]
+        for level in range(levels):
+            if is_sum:
+                v = fma(permute(v, load(plan.partner[level])), load(plan.has_partner[level]), v)
+            else:
+                v = at_least(v, permute(v, load(plan.partner[level])))
+        if needs_spreading:
+            v = permute(v, load(plan.first_of_line))
+        in_group(first, group)[0] = v
+
+
+cdef inline void fold_lines(const Tile* tile, vector* first, bint is_sum) noexcept nogil:
+    """Gives every lane of a state's field the sum, or the maximum, over its line."""
+    cdef int group
     if tile.span == LANES:
-        for group in range(groups):
-            v = in_group(first, group)[0]
+        for group in range(tile.groups):
             if is_sum:
-                in_group(first, group)[0] = sum_of_lanes(v)
+                in_group(first, group)[0] = sum_of_lanes(in_group(first, group)[0])
             else:
-                in_group(first, group)[0] = max_of_lanes(v)
-        return
-    for level in range(plan.levels):
-        partners, weights = load(plan.partner[level]), load(plan.has_partner[level])
-        for group in range(groups):
-            v = in_group(first, group)[0]
-            if is_sum:
-                in_group(first, group)[0] = fma(permute(v, partners), weights, v)
-            else:
-                in_group(first, group)[0] = at_least(v, permute(v, partners))
-    if plan.needs_spreading:
-        partners = load(plan.first_of_line)
-        for group in range(groups):
-            in_group(first, group)[0] = permute(in_group(first, group)[0], partners)
+                in_group(first, group)[0] = max_of_lanes(in_group(first, group)[0])
+    elif tile.span > 1:
+        fold_levels(tile, first, is_sum, (<const Folding*>tile.folding).levels)
 
 
 cdef inline Sum empty_sum() noexcept nogil:

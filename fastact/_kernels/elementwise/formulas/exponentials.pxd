@@ -21,7 +21,7 @@ cdef inline vector exponential_slope_from_y(vector y) noexcept nogil:
 
 cdef inline vector _shortfall(Exponential e) noexcept nogil:
     """1 less the exponential."""
-    cdef vector p = scale(1.0, e.k)
+    cdef vector p = scale_unless_tiny(1.0, e.k)
     return fnma(p, e.q, 1.0 - p)
 
 
@@ -30,7 +30,7 @@ cdef inline vector log1mexp(vector x) noexcept nogil:
     cdef Exponential e = split_exp(clip(-x, vanishing(), 0.0))
     cdef vector rest = _shortfall(e)
     cdef vector k = select(x < M_LN2, exponent(at_least(rest, by_precision(1e-45, 5e-324)) * M_SQRT2), 0.0)
-    cdef vector t = select(x < M_LN2, scale(rest, -k) - 1.0, -scale(e.q + 1.0, e.k))
+    cdef vector t = select(x < M_LN2, scale(rest, -k) - 1.0, -scale_down(e.q + 1.0, e.k))
     cdef vector result = log_scaled_ratio(k, t / fma(t, 0.5, 1.0))
     result = select(x < M_LN2, at_most(result, -M_LN2), at_least(result, -M_LN2))  # The sides meet in order.
     return select(x > 0.0, result, select(x == 0.0, -INFINITY, NAN))

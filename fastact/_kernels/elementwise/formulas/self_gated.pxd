@@ -82,7 +82,7 @@ cdef inline vector mish_slope(vector x) noexcept nogil:
     """A ratio of two quartics in exp(x) (Misra, 2019)."""
     cdef vector bounded = clip(x, vanishing(), saturating())
     cdef Exponential split = split_exp(bounded)
-    cdef vector e = scale(split.q + 1.0, split.k)
+    cdef vector e = scale_unless_tiny(split.q + 1.0, split.k)
     cdef vector linear = fma(bounded, 4.0, 4.0)
     cdef vector top = fma(fma(e + 4.0, e, linear + 2.0), e, linear)
     cdef vector bottom = fma(fma(fma(e + 4.0, e, 8.0), e, 8.0), e, 4.0)
@@ -98,14 +98,14 @@ cdef inline vector gelu(vector x) noexcept nogil:
     cdef vector t = _normal_size(x)
     cdef vector divisor = bell_over_tail(t)  # First, so that the bell runs while it divides.
     cdef Exponential bell = exp_of_product(t * -0.5, t)
-    return at_least(x, 0.0) - scale(fma(t, bell.q, t) / divisor, bell.k)
+    return at_least(x, 0.0) - scale_down(fma(t, bell.q, t) / divisor, bell.k)
 
 
 cdef inline vector gelu_slope(vector x) noexcept nogil:
     cdef vector t = _normal_size(x)
     cdef vector factor = fnma(t, 0.3989422804014327, 1.0 / bell_over_tail(t))
     cdef Exponential bell = exp_of_product(t * -0.5, t)
-    cdef vector left = scale(fma(factor, bell.q, factor), bell.k)
+    cdef vector left = scale_down(fma(factor, bell.q, factor), bell.k)
     return select(x < 0.0, left, 1.0 - left)
 
 
