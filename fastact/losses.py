@@ -100,7 +100,7 @@ def _softmax_loss(
         )
     else:
         gradient, losses = (
-            np.empty(logits.shape, context.dtype) if out is None else out,
+            context.nothing(logits, out),
             np.zeros(shape_without(logits, axis)),
         )
     if not wanted[1]:

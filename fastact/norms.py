@@ -26,7 +26,7 @@ _LAYER: dict[str, Any] = _RMS | {"bias": data("chosen")}
 
 def _forward(kernel: str, context: Context, x: Array, weight: Any, bias: Any, axis: Any, eps: float, out: Any) -> Any:
     if not x.size:
-        return np.empty(x.shape, context.dtype) if out is None else out
+        return context.nothing(x, out)
     operands = {"weight": for_each_entry(weight, x, axis), "bias": for_each_entry(bias, x, axis), "out": out}
     return backend.on_rows(kernel, x, axis, context.dtype, context.is_double, operands, eps)[0]
 
@@ -34,7 +34,9 @@ def _forward(kernel: str, context: Context, x: Array, weight: Any, bias: Any, ax
 def _gradient_of(operand: Any, totals: Array | None, x: Array, axis: Any) -> Any:
     if totals is None:
         return None
-    return sum_to_shape(totals, np.shape(for_each_entry(operand, x, axis))).reshape(operand.shape)
+    if totals.size != operand.size:
+        totals = sum_to_shape(totals, np.shape(for_each_entry(operand, x, axis)))
+    return totals.reshape(operand.shape)
 
 
 def _backward(
@@ -53,8 +55,8 @@ def _backward(
         operands = {"gradient": dy, "weight": for_each_entry(affine["weight"], x, axis), "out": out}
         dx, *totals = backend.on_rows(kernel, x, axis, context.dtype, context.is_double, operands, eps, wanted)
     else:
-        dx = np.empty(x.shape, context.dtype) if out is None else out
-        totals = [np.zeros((1, *x.shape)) if is_wanted else None for is_wanted in wanted[1:]]
+        dx = context.nothing(x, out)
+        totals = [np.zeros(x.shape) if is_wanted else None for is_wanted in wanted[1:]]
     pairs = zip(affine.values(), totals, strict=True)
     return dx, *in_type(context.dtype, *[_gradient_of(operand, total, x, axis) for operand, total in pairs])
 

@@ -33,14 +33,15 @@ _OPTIONS: dict[str, Any] = {
 }
 
 
-def _nothing(x: Array, context: Context, out: Array | None) -> Array:
-    return np.empty(x.shape, context.dtype) if out is None else out
-
-
-def _visible(x: Array, axis: Any) -> Array:
-    """How many keys each query sees."""
+def _hides_keys(x: Array, axis: Any) -> bool:
+    """A lone query, as in decoding, sees them all."""
     if x.ndim < 2 or axis != (x.ndim - 1,):
         raise ValueError(f"causal=True needs the shape (..., queries, keys) and axis=-1, not {x.shape} and {axis}")
+    return bool(x.shape[-2] > 1)
+
+
+def _visible(x: Array) -> Array:
+    """How many keys each query sees."""
     queries, keys = x.shape[-2:]
     visible = np.arange(keys - queries + 1.0, keys + 1.0)[:, None]
     return visible if queries <= keys else np.maximum(visible, 0)
@@ -51,6 +52,7 @@ def _normalizing(name: str, doc: str) -> Any:
         context: Context, x: Values, axis: Axis = -1, *, temperature: Values = 1.0, bias: Values = None,
         causal: bool = False, where: Values = None, out: Array | None = None,
     ) -> Any:  # fmt: skip
+        causal = causal and _hides_keys(x, axis)
         if bias is None and type(temperature) is float and not causal and x.size:
             return backend.transform_lines(
                 name, x, axis, context.dtype, context.is_double, None, where, temperature, out
@@ -66,6 +68,7 @@ def _normalizing(name: str, doc: str) -> Any:
         Only wrt="bias" needs the bias, for its shape.
         """
         dx = dbias = None
+        causal = causal and _hides_keys(y, axis)
         if bias is not None and "bias" in wrt:
             working = Context(working_dtype(context.dtype), context.is_double)
             (dbias,) = in_type(context.dtype, sum_to_shape(by_x(working, dy, y, axis, 1.0, causal, where), bias.shape))
@@ -86,9 +89,9 @@ def _normalizing(name: str, doc: str) -> Any:
         kernel: str, context: Context, x: Array, axis: Any, temperature: Any, causal: bool, operands: dict[str, Any]
     ) -> Any:
         if causal:
-            operands["visible"] = _visible(x, axis)
+            operands["visible"] = _visible(x)
         if not x.size:
-            return _nothing(x, context, operands["out"])
+            return context.nothing(x, operands["out"])
         if type(temperature) is not float or temperature != 1:
             operands["temperature"] = for_each_line(temperature, x, axis)
         return backend.on_rows(kernel, x, axis, context.dtype, context.is_double, operands)[0]
@@ -173,7 +176,7 @@ def _sparsemax(context: Context, x: Values, axis: Axis = -1, *, where: Values = 
     Masks and special values work as in softmax.
     """
     if not x.size:
-        return _nothing(x, context, out)
+        return context.nothing(x, out)
     return backend.on_rows("sparsemax", x, axis, context.dtype, context.is_double, {"where": where, "out": out})[0]
 
 
@@ -183,7 +186,7 @@ def _sparsemax_backward(
 ) -> Any:
     """The gradient with respect to x, from the output y: where y is positive, dy less its mean there."""
     if not y.size:
-        return _nothing(y, context, out)
+        return context.nothing(y, out)
     operands = {"gradient": dy, "where": where, "out": out}
     return backend.on_rows("sparsemax_backward", y, axis, context.dtype, context.is_double, operands)[0]
 

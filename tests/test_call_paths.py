@@ -144,3 +144,25 @@ def test_every_keyword_takes_the_compiled_path(rng):
         fa.dense(x[0], x[0], activation=fa.get("elu", alpha=2))
         fa.rbf.gaussian(x[0], x, sigma=[1, 2, 3, 4])
         scaler.inverse(scaler(x[0].tolist()), out=out[0])
+
+
+@pytest.mark.parametrize("size", [3, 64, 5000])
+def test_a_repeated_call_still_checks_what_it_is_given(size, rng):
+    """After one valid call, the next with the same operands takes a shortcut."""
+    x, dy = rng.standard_normal((2, size), np.float32)
+    frozen, whole = x.copy(), np.append(x, np.float32(1))
+    frozen.flags.writeable = False
+    y, dx = fa.elu(x, out=x.copy()), fa.elu.backward(dy, x=x)
+    assert_same_bits(fa.elu(x, out=x.copy()), y)
+    assert_same_bits(fa.elu.backward(dy, x=x), dx)
+    assert_same_bits(fa.elu(whole[:-1], out=whole[1:]), y)
+    assert_same_bits(fa.elu(x[::-1], out=x.copy()), y[::-1])
+    assert_same_bits(fa.elu(x, out=np.empty(size)), fa.elu(x.astype(float)))
+    assert_same_bits(fa.elu.backward(dy[None], x=x), dx[None])
+    assert_same_bits(fa.elu.backward(dy.astype(">f4"), x=x), dx)
+    with pytest.raises(ValueError, match="out"):
+        fa.elu(x, out=frozen)
+    with pytest.raises(TypeError, match="dy"):
+        fa.elu.backward(None, x=x)
+    with pytest.raises(ValueError, match="shape"):
+        fa.elu.backward(dy[1:], x=x)

@@ -27,6 +27,10 @@ class Context(NamedTuple):
     labels: tuple[Any, ...] = ()
     """If it asks for them, those of the first operand's axes. Empty if there are none."""
 
+    def nothing(self, x: Array, out: Array | None) -> Array:
+        """The result for an empty x."""
+        return np.empty(x.shape, self.dtype) if out is None else out
+
 
 def is_float(dtype: DType) -> bool:
     """By the scalar type: ml_dtypes gives other types the letters of NumPy's floats."""

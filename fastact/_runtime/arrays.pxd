@@ -82,3 +82,11 @@ cdef inline bint may_overlap(cnp.ndarray a, cnp.ndarray b) noexcept:
 
 cdef inline bint overlaps_partly(cnp.ndarray a, cnp.ndarray b) noexcept:
     return a is not b and may_overlap(a, b) and not is_same_view(a, b)
+
+
+cdef inline bint broadcasts_to(cnp.ndarray array, cnp.ndarray model) noexcept:
+    cdef int axis
+    for axis in range(array.ndim if array.ndim <= model.ndim else 0):
+        if array.shape[axis] != 1 and array.shape[axis] != model.shape[model.ndim - array.ndim + axis]:
+            return False
+    return array.ndim <= model.ndim

@@ -3,14 +3,13 @@ numbers. Every other call goes to the function's `_general` method, which has th
 
 cimport numpy as cnp
 from cpython.object cimport PyObject
-from cpython.ref cimport Py_INCREF, Py_XDECREF
-from libc.math cimport fabs
 from libc.string cimport memcpy
 
 from fastact._kernels.elementwise cimport interface as slots
-from fastact._kernels.interface cimport FLOAT32, FLOAT64, Storage
-from fastact._runtime.arrays cimport as_type, count_of, is_float, storage_of, storage_of_dtype, working_dtype
+from fastact._runtime.alike cimport run_alike
+from fastact._runtime.arrays cimport broadcasts_to, count_of, is_float, storage_of_dtype, working_dtype
 from fastact._runtime.assembly cimport kernel_of
+from fastact._runtime.call cimport *
 from fastact._runtime.dispatch cimport Kernel, active, compiled_calls_allowed
 from fastact._runtime.elementwise cimport rounded, run_kernel
 from fastact._runtime.operands cimport *
@@ -50,37 +49,8 @@ cdef cnp.dtype float32 = working_dtype(False), float64 = working_dtype(True)
 # By storage and precision.
 cdef list contexts = [None] * 16
 
-# One call. Place 0 is for its Context, and the operands follow in their declared order.
-cdef struct Call:
-    PyObject* values[MOST_OPERANDS]
-    unsigned given, owned  # a bit for each place: the caller gave the value; the call holds a reference to it
-    unsigned present  # a bit for each operand of data that is not None
-    PyObject* dtype
-    bint is_double, has_extreme_array, is_mixed
-
-
-cdef inline object value_at(const Call* call, int place):
-    return <object>call.values[place]
-
-
-cdef inline bint is_none(const Call* call, int place) noexcept:
-    return call.values[place] == <PyObject*>None
-
-
-cdef inline void replace(Call* call, int place, value) noexcept:
-    if <PyObject*>value != call.values[place]:
-        Py_INCREF(value)
-        if call.owned >> place & 1:
-            Py_XDECREF(call.values[place])
-        call.values[place], call.owned = <PyObject*>value, call.owned | 1 << place
-
-
-cdef inline void release(Call* call) noexcept:
-    cdef int place = 0
-    while call.owned >> place:
-        if call.owned >> place & 1:
-            Py_XDECREF(call.values[place])
-        place += 1
+cdef enum:
+    SHORTCUTS = 32
 
 
 cdef class Binding:
@@ -97,60 +67,6 @@ cdef class Binding:
             self.sources[slot] = places[name] if slot >= slots.RESULT + len(kernel.results) else places.get(name, 0)
 
 
-cdef Axes axes_from(operand, list names):
-    cdef Axes axes
-    axes.pattern, axes.has_loop = operand.axes.pattern, operand.axes.has_loop
-    axes.count = len(operand.axes.names)
-    axes.optional = names.index(operand.axes.optional) if operand.axes.optional else -1
-    for i, name in enumerate(operand.axes.names):
-        axes.names[i] = names.index(name)
-    return axes
-
-
-cdef Declared declared_from(operand, list names):
-    return Declared(operand.role, axes_from(operand, names), allowed_extent(operand), moderate_extent(operand),
-                    operand.leads, operand.default is None, operand.is_threshold, operand.in_working_type,
-                    operand.is_weak, operand.is_weak_as_list, operand.is_one_axis)
-
-
-cdef inline void widen(Call* call, cnp.ndarray array) noexcept:
-    cdef PyObject* own = <PyObject*>cnp.PyArray_DESCR(array)
-    if not is_float(storage_of(array)):
-        own, call.is_mixed = <PyObject*>float64, True
-    if call.dtype == NULL:
-        call.dtype = own
-    elif (<cnp.dtype>call.dtype).type_num != (<cnp.dtype>own).type_num:
-        call.is_mixed = True
-        call.dtype = <PyObject*>float32 if max(size_of(call.dtype), size_of(own)) < 8 else <PyObject*>float64
-
-
-cdef inline int size_of(PyObject* dtype) noexcept:
-    return (<cnp.dtype>dtype).itemsize
-
-
-cdef inline cnp.ndarray narrowed(cnp.ndarray array, cnp.dtype dtype):
-    if cnp.PyArray_TYPE(array) == dtype.type_num or dtype.type_num == cnp.NPY_DOUBLE:
-        return array
-    if is_float(storage_of(array)) and cnp.PyArray_ITEMSIZE(array) < dtype.itemsize:
-        return array
-    return array.astype(dtype)
-
-
-cdef inline object rounded_threshold(value, cnp.ndarray x):
-    cdef Storage storage = storage_of(x)
-    if storage == FLOAT64 or not is_float(storage):
-        return value
-    if type(value) is float:
-        if is_short(value):
-            return value
-        if storage == FLOAT32:
-            return <double><float><double>value if fabs(value) < 1e38 else None
-        return float(x.dtype.type(value)) if fabs(value) < 65504 else None
-    cdef Extent found
-    parameter_of(value, &found)
-    return as_type(value, x.descr) if -65504 < found.low and found.high < 65504 else None
-
-
 cdef inline bint is_double_number(value) noexcept:
     return type(value) is float or type(value) is double_scalar
 
@@ -163,7 +79,9 @@ cdef object vectorcall(CompiledCall self, PyObject** arguments, size_t flagged_c
         if result is not None:
             return result
     if self.bind(&call, arguments, PyVectorcall_NARGS(flagged_count), keywords):
-        result = self.attempt(&call)
+        result = self.take_shortcut(&call)
+        if result is None:
+            result = self.attempt(&call)
         if result is not NotImplemented:
             return result
     return PyObject_Vectorcall(self._general, arguments, PyVectorcall_NARGS(flagged_count), keywords)
@@ -183,6 +101,8 @@ cdef class CompiledCall:
     cdef dict places, bindings, picks
     cdef object body, kernel
     cdef dict usual  # by which operands are present: the binding when no setting is given
+    # By which of the first operands are given: the binding that an earlier call found to need no checks, or NULL.
+    cdef PyObject* shortcuts[SHORTCUTS]
 
     def _prepare(self, declaration) -> None:
         operands = declaration.operands
@@ -227,22 +147,40 @@ cdef class CompiledCall:
     def __call__(self, *arguments, **keywords):
         return PyVectorcall_Call(self, arguments, keywords)
 
+    cdef int note_shortcut(self, const Call* call, Binding binding) except -1:
+        """If only arrays were given, and all else is a default that needs no check."""
+        cdef Kernel kernel = binding.kernel
+        if call.given & ~self.outs != call.present or call.given | self.settled != (1 << self.count) - 2:
+            return 0
+        defaults = [value_at(&self.defaults, self.places[name]) for name in kernel.parameters]
+        if kernel.program == NULL and len(kernel.results) == 1 and all([type(one) is float for one in defaults]):
+            self.shortcuts[call.given] = <PyObject*>binding
+        return 0
+
+    cdef inline object take_shortcut(self, Call* call):
+        cdef PyObject* binding = self.shortcuts[call.given if call.given < SHORTCUTS else 0]
+        cdef int place = 1
+        if binding == NULL or self.rounded_always or not compiled_calls_allowed():
+            return None
+        while call.given >> place:
+            if call.given >> place & 1 and is_none(call, place):
+                return None
+            place += 1
+        return run_alike((<Binding>binding).kernel, call.values, (<Binding>binding).sources)
+
     cdef object on_number(self, double x):
         """An activation or its slope with the default parameters, or None for any other function."""
         cdef double numbers[2]
         cdef int i
-        cdef Binding binding = self.usual.get(1 << 1) if self.is_elementwise else None  # An earlier call chose it.
-        if binding is None or binding.kernel.program != NULL or not compiled_calls_allowed():
+        if self.shortcuts[1 << 1] == NULL or not compiled_calls_allowed():
             return None
+        cdef Binding binding = <Binding>self.shortcuts[1 << 1]
         cdef slots.Scalar scalar = active.load().scalars[1][binding.kernel.index]
-        if scalar == NULL or self.settled >> 2 != (1 << self.count - 2) - 1:
+        if scalar == NULL:
             return None
         numbers[0] = numbers[1] = 0
         for i in range(len(binding.kernel.parameters)):
-            value = value_at(&self.defaults, binding.sources[slots.RESULT + 2 + i])
-            if type(value) is not float:
-                return None
-            numbers[i] = value
+            numbers[i] = value_at(&self.defaults, binding.sources[slots.RESULT + 2 + i])
         scalar(&x, &x, numbers[0], numbers[1])
         return PyArray_Scalar(&x, float64, NULL)
 
@@ -263,6 +201,18 @@ cdef class CompiledCall:
             if place <= count:
                 return False
             call.values[place], call.given = arguments[count + i], call.given | 1 << place
+        if self.outs >> self.out > 1 and type(value_at(call, self.out)) is tuple:
+            return self.spread_outs(call, <tuple>call.values[self.out])
+        return True
+
+    cdef bint spread_outs(self, Call* call, tuple outs) except -1:
+        """With several results, each has a place of its own."""
+        cdef int i
+        if call.given & self.outs != 1 << self.out or len(outs) != self.count - self.out:
+            return False
+        for i in range(len(outs)):
+            call.values[self.out + i] = <PyObject*>outs[i]
+        call.given |= self.outs
         return True
 
     def _attempt(self, dict values):
@@ -467,6 +417,8 @@ cdef class CompiledCall:
             binding = self.binding_for(call)
             if is_usual:
                 self.usual[call.present] = binding
+        if is_usual and binding is not None and call.given < SHORTCUTS and self.shortcuts[call.given] == NULL:
+            self.note_shortcut(call, binding)
         if binding is None or ((call.is_mixed or thresholds) and not self.round_operands(call, binding, thresholds)):
             return NotImplemented
         if self.gradients and not self.sums_quickly(call):
@@ -482,14 +434,6 @@ cdef class CompiledCall:
         wanted, results = value_at(call, self.wrt), iter(result if type(result) is tuple else (result,))
         return tuple([summed(next(results), value_at(call, self.places[name])) if name in wanted else None
                       for name in self.gradients])
-
-
-cdef inline bint broadcasts_to(cnp.ndarray array, cnp.ndarray model) noexcept:
-    cdef int axis
-    for axis in range(array.ndim if array.ndim <= model.ndim else 0):
-        if array.shape[axis] != 1 and array.shape[axis] != model.shape[model.ndim - array.ndim + axis]:
-            return False
-    return array.ndim <= model.ndim
 
 
 cdef inline object summed(cnp.ndarray gradient, operand):

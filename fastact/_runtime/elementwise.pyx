@@ -13,7 +13,7 @@ from fastact._runtime.arrays cimport count_of, is_float, overlaps_partly, storag
 from fastact._runtime.assembly cimport kernel_of
 from fastact._runtime.dispatch cimport active, identity
 from fastact._runtime.memory cimport array_at, new_array, restore_allocator, use_own_allocator
-from fastact._runtime.walk cimport GRAIN, Source, Walk, run_walk
+from fastact._runtime.walk cimport GRAIN, Source, Walk, add_row, run_walk
 
 cnp.import_array()
 
@@ -44,15 +44,10 @@ cdef inline cnp.ndarray item(const Arrays* arrays, int i):
 
 
 cdef inline Source* add_array(Walk* walk, int slot, cnp.ndarray array) noexcept:
-    """Adds an operand, as one contiguous row until its strides are changed."""
-    cdef Source* source = &walk.sources[walk.source_count]
     cdef Storage storage = storage_of(array)
-    walk.source_count += 1
-    source.slot, source.item_size, source.number_type = slot, cnp.PyArray_ITEMSIZE(array), -1
-    source.strides[0], source.strides[1] = source.item_size, 0
+    cdef Source* source = add_row(walk, slot, array.data, storage, cnp.PyArray_ITEMSIZE(array))
     if slot != WHERE and (not is_float(storage) or (storage == FLOAT64 and walk.native == FLOAT32)):
-        storage, source.number_type = walk.native, cnp.PyArray_TYPE(array)
-    walk.operands[slot].data, walk.operands[slot].storage = array.data, storage
+        walk.operands[slot].storage, source.number_type = walk.native, cnp.PyArray_TYPE(array)
     return source
 
 

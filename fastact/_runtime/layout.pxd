@@ -86,6 +86,35 @@ cdef inline bint is_even(const Layout* layout, int operand, int first, int last,
     return True
 
 
+cdef inline int merge_outer_axes(const Layout* layout, int end, unsigned operands, Py_ssize_t* shape,
+                                 int* axes) noexcept:
+    """Of the unreduced axes before the place `end`, innermost first, those that are as one in all these operands.
+    Gives each run's length and innermost axis, and returns their count. Without any, there is one, with axis -1."""
+    cdef int count = 0, place, axis, operand
+    cdef bint merges
+    shape[0], axes[0] = 1, -1
+    for place in range(end - 1, -1, -1):
+        axis, merges = layout.order[place], count > 0
+        if layout.reduced[axis]:
+            continue
+        for operand in range(ROW_OPERANDS if merges else 0):
+            if operands >> operand & 1:
+                merges &= layout.strides[operand][axis] == layout.strides[operand][axes[count - 1]] * shape[count - 1]
+        if merges:
+            shape[count - 1] *= layout.shape[axis]
+        else:
+            shape[count], axes[count] = layout.shape[axis], axis
+            count += 1
+    return max(count, 1)
+
+
+cdef inline void copy_strides(const Layout* layout, int operand, const int* axes, int count,
+                              Py_ssize_t* strides) noexcept:
+    cdef int i
+    for i in range(count):
+        strides[i] = 0 if axes[i] < 0 else layout.strides[operand][axes[i]]
+
+
 cdef inline Py_ssize_t pack_strides(const Layout* layout, const cnp.npy_intp* shape, Py_ssize_t size,
                                     cnp.npy_intp* strides) noexcept:
     """Strides that follow the layout without gaps. Returns the bytes that they span."""

@@ -2,6 +2,7 @@
 
 cimport numpy as cnp
 from cpython.object cimport PyObject
+from libc.string cimport memset
 
 from fastact._kernels.interface cimport ABSENT, BOOLEAN, FLOAT64, Storage
 from fastact._kernels.rows cimport interface as row
@@ -22,7 +23,7 @@ cdef dict reductions = REDUCTIONS
 
 cdef enum:
     SHORTEST_ROW = 8  # With fewer lanes in use, a copy is quicker.
-    SHORTEST_PIPELINED = 11
+    SHORTEST_PIPELINED = 11  # or sooner, if a vector would hold only one
     OUT = 0
     VALUES = 1
     GRADIENT = 2
@@ -53,26 +54,17 @@ cdef cnp.ndarray fitted(Layout* layout, int grid, cnp.ndarray array, bint double
     return packed_copy(layout, grid, array, array.descr if readable else working_dtype(double_precision))
 
 
-cdef void merge_outer_axes(const Layout* layout, Job* job) noexcept:
-    cdef int place, axis, grid
-    cdef bint merges, is_absent
-    job.ndim, job.shape[0] = 0, 1
+cdef void set_outer_axes(Job* job, const Layout* layout) noexcept:
+    cdef int axes[MAX_DIMS]
+    cdef int present = 0, grid
     for grid in range(GRIDS):
-        job.strides[grid][0] = 0
-    for place in range(layout.first - 1, -1, -1):
-        axis, merges = layout.order[place], job.ndim > 0
-        for grid in range(GRIDS if merges else 0):
-            if grid_of(&job.model, grid).storage != ABSENT:
-                merges &= layout.strides[grid][axis] == job.strides[grid][job.ndim - 1] * job.shape[job.ndim - 1]
-        if merges:
-            job.shape[job.ndim - 1] *= layout.shape[axis]
-            continue
-        job.shape[job.ndim] = layout.shape[axis]
-        for grid in range(GRIDS):
-            is_absent = grid_of(&job.model, grid).storage == ABSENT
-            job.strides[grid][job.ndim] = 0 if is_absent else layout.strides[grid][axis]
-        job.ndim += 1
-    job.ndim = max(job.ndim, 1)
+        present |= (grid_of(&job.model, grid).storage != ABSENT) << grid
+    job.ndim = merge_outer_axes(layout, layout.first, present, job.shape, axes)
+    for grid in range(GRIDS):
+        if present >> grid & 1:
+            copy_strides(layout, grid, axes, job.ndim, job.strides[grid])
+        else:
+            memset(job.strides[grid], 0, job.ndim * sizeof(Py_ssize_t))
 
 
 cdef inline void set_grid(Job* job, const Layout* layout, int grid, cnp.ndarray array) noexcept:
@@ -94,15 +86,16 @@ cdef int run(TileKernel kernel, Job* job, Layout* layout, bint double_precision,
     set_grid(job, layout, VALUES, readable)
     set_grid(job, layout, GRADIENT, gradient)
     set_grid(job, layout, WHERE, where)
-    merge_outer_axes(layout, job)
+    set_outer_axes(job, layout)
     job.kernels, job.model.reduction = active.load().tiles[kernel.module][double_precision], kernel.reduction
     job.length, job.inner, job.per_line = layout.length, layout.inner, kernel.planes > 0
     return run_job(job, elements)
 
 
-cdef inline bint suits_rows(TileKernel kernel, const Layout* layout, cnp.ndarray values) noexcept:
+cdef inline bint suits_rows(TileKernel kernel, const Layout* layout, cnp.ndarray values, bint is_double) noexcept:
     """Tiles pack short rows together, and share a few long ones among threads."""
-    if kernel.on_rows is None or layout.inner > 1 or not SHORTEST_PIPELINED <= layout.length <= STRETCH_ELEMENTS:
+    cdef int shortest = min(<int>SHORTEST_PIPELINED, active.load().tiles[kernel.module][is_double].lanes // 2 + 1)
+    if kernel.on_rows is None or layout.inner > 1 or not shortest <= layout.length <= STRETCH_ELEMENTS:
         return False
     if layout.length >= 2 * SEGMENT_ELEMENTS and count_of(values) < FEW_TILES * layout.length:
         return False
@@ -118,7 +111,7 @@ def transform_lines(str name, cnp.ndarray values, tuple axes, cnp.dtype dtype, b
     cdef TileKernel kernel = reductions[name]
     cdef PyObject* operands[row.ROW_OPERANDS]
     lay_out(&layout, values, axes)
-    if suits_rows(kernel, &layout, values):
+    if suits_rows(kernel, &layout, values, double_precision):
         clear_operands(operands)
         operands[row.OUT], operands[row.VALUES] = <PyObject*>out, <PyObject*>values
         operands[row.GRADIENT], operands[row.WHERE] = <PyObject*>gradient, <PyObject*>where
@@ -148,7 +141,7 @@ def reduce_lines(str name, cnp.ndarray values, tuple axes, cnp.dtype dtype, bint
     cdef Layout layout
     cdef Job job
     lay_out(&layout, values, axes)
-    if suits_rows(kernel, &layout, values):
+    if suits_rows(kernel, &layout, values, double_precision):
         clear_operands(operands)
         operands[row.VALUES], operands[row.WHERE] = <PyObject*>values, <PyObject*>where
         return rounded(run_rows(kernel.on_rows, &layout, operands, dtype, double_precision, 0, -1, keepdims)[0], dtype)

@@ -54,6 +54,22 @@ cdef inline Extent moderate_extent(operand):
     return Extent(-operand.moderate[1], operand.moderate[1], operand.moderate[0], True)
 
 
+cdef inline Axes axes_from(operand, list names):
+    cdef Axes axes
+    axes.pattern, axes.has_loop = operand.axes.pattern, operand.axes.has_loop
+    axes.count = len(operand.axes.names)
+    axes.optional = names.index(operand.axes.optional) if operand.axes.optional else -1
+    for i, name in enumerate(operand.axes.names):
+        axes.names[i] = names.index(name)
+    return axes
+
+
+cdef inline Declared declared_from(operand, list names):
+    return Declared(operand.role, axes_from(operand, names), allowed_extent(operand), moderate_extent(operand),
+                    operand.leads, operand.default is None, operand.is_threshold, operand.in_working_type,
+                    operand.is_weak, operand.is_weak_as_list, operand.is_one_axis)
+
+
 cdef inline bint is_number(value) noexcept:
     return type(value) is float or type(value) is int or type(value) is bool
 

@@ -5,11 +5,11 @@ from libc.stdint cimport uintptr_t
 from libc.string cimport memmove, memset
 
 from fastact._kernels.elementwise.interface cimport RESULT, Operand
-from fastact._kernels.interface cimport ABSENT, CONSTANT, FLOAT32, FLOAT64
+from fastact._kernels.interface cimport CONSTANT, FLOAT32, FLOAT64
 from fastact._kernels.rows.interface cimport OUT, VALUES, Rows
 from fastact._runtime.dispatch cimport Backend, Kernel, RowKernel, active
 from fastact._runtime.operands cimport allowed_extent, moderate_extent
-from fastact._runtime.walk cimport Walk, run_walk_here
+from fastact._runtime.walk cimport Walk, add_row, open_row, run_walk_here
 
 from fastact._runtime.dispatch import KERNELS, ROWS
 
@@ -54,18 +54,10 @@ cdef void run_loop(const Backend* backend, int loop, bint is_double, const void*
                    int size, const double* numbers) noexcept nogil:
     cdef Walk walk
     cdef int i
-    walk.loop, walk.lanes = backend.elementwise[is_double].loops[loop], backend.elementwise[is_double].lanes
-    walk.program = NULL
-    walk.totals, walk.native = <double*>NULL, FLOAT64 if is_double else FLOAT32
-    walk.results, walk.source_count, walk.first_parameter, walk.slots = 1, 2, RESULT + 2, RESULT + 4
-    walk.ndim, walk.shape[0], walk.shape[1] = 2, count, 1
-    for i in range(RESULT):
-        walk.operands[i].storage = ABSENT
+    open_row(&walk, backend.elementwise[is_double], loop, is_double, 1, 2, count)
     for i in range(2):
-        walk.operands[RESULT + i] = Operand(<char*>(x if i else out), 0, FLOAT64 if size == 8 else FLOAT32)
+        add_row(&walk, RESULT + i, <char*>(x if i else out), FLOAT64 if size == 8 else FLOAT32, size)
         walk.operands[RESULT + 2 + i] = Operand(NULL, numbers[i], CONSTANT)
-        walk.sources[i].slot, walk.sources[i].item_size, walk.sources[i].number_type = RESULT + i, size, -1
-        walk.sources[i].strides[0], walk.sources[i].strides[1] = size, 0
     run_walk_here(&walk, count)
 
 

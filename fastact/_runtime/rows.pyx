@@ -3,21 +3,26 @@
 cimport numpy as cnp
 from cpython.dict cimport PyDict_Next
 from cpython.float cimport PyFloat_Check
+from cython cimport floating
+from libc.math cimport INFINITY
 from libc.string cimport memset
 
-from fastact._kernels.interface cimport BOOLEAN, FLOAT32, FLOAT64
+from fastact._kernels.interface cimport BOOLEAN, FLOAT32, FLOAT64, item_size
 from fastact._kernels.rows.interface cimport *
 from fastact._runtime.arrays cimport *
 from fastact._runtime.dispatch cimport active, identity
 from fastact._runtime.feed cimport Feed, Source, parts_for, run_feed
 from fastact._runtime.layout cimport *
-from fastact._runtime.memory cimport new_array
+from fastact._runtime.memory cimport restore_allocator, use_own_allocator
 
 from fastact._runtime.dispatch import ROWS
 
 cnp.import_array()
 
 cdef dict kernels = ROWS
+
+cdef enum:
+    TOTAL_LANES = 32
 
 
 cdef inline bint lines_are_even(Layout* layout, int slot, cnp.ndarray array) noexcept:
@@ -37,40 +42,55 @@ cdef void add_source(Feed* feed, const Layout* layout, int slot, cnp.ndarray arr
                                             or source.storage != (BOOLEAN if slot == WHERE else feed.native))
 
 
-cdef void merge_outer_axes(Feed* feed, const Layout* layout) noexcept:
-    cdef int place, axis, i
-    cdef bint merges
-    feed.ndim, feed.shape[0] = 0, 1
+cdef void set_outer_axes(Feed* feed, const Layout* layout) noexcept:
+    cdef int axes[MAX_DIMS]
+    cdef int operands = 0, i
     for i in range(feed.count):
-        feed.sources[i].strides[0] = 0
-    for place in range(layout.count - 1, -1, -1):
-        axis, merges = layout.order[place], feed.ndim > 0
-        if layout.reduced[axis]:
-            continue
-        for i in range(feed.count if merges else 0):
-            merges &= (layout.strides[feed.sources[i].slot][axis]
-                       == feed.sources[i].strides[feed.ndim - 1] * feed.shape[feed.ndim - 1])
-        if merges:
-            feed.shape[feed.ndim - 1] *= layout.shape[axis]
-            continue
-        feed.shape[feed.ndim] = layout.shape[axis]
-        for i in range(feed.count):
-            feed.sources[i].strides[feed.ndim] = layout.strides[feed.sources[i].slot][axis]
-        feed.ndim += 1
-    feed.ndim = max(feed.ndim, 1)
+        operands |= 1 << feed.sources[i].slot
+    feed.ndim = merge_outer_axes(layout, layout.count, operands, feed.shape, axes)
+    for i in range(feed.count):
+        copy_strides(layout, feed.sources[i].slot, axes, feed.ndim, feed.sources[i].strides)
 
 
-cdef cnp.ndarray new_totals(const Layout* layout, Py_ssize_t parts, cnp.dtype dtype):
-    """Zeros in the shape of one line, twice for each part."""
-    cdef cnp.npy_intp shape[MAX_DIMS + 1]
-    cdef cnp.npy_intp strides[MAX_DIMS + 1]
+cdef cnp.ndarray new_parts(cnp.npy_intp size):
+    """Zeros. They start on a cache line however few they are, since every row adds to them."""
+    previous = use_own_allocator(INFINITY)
+    try:
+        return cnp.PyArray_ZEROS(1, &size, cnp.NPY_UINT8, False)
+    finally:
+        restore_allocator(previous)
+
+
+cdef void add_up(floating* total, const floating* parts, Py_ssize_t count, Py_ssize_t length) noexcept:
+    """In float64, and in groups, so that no chain of roundings is long. Compilers vectorise the loops of fixed length,
+    whose ends read past a part, into the next or into the padding."""
+    cdef double group[TOTAL_LANES]
+    cdef double whole[TOTAL_LANES]
+    cdef Py_ssize_t first, part, lane
+    for first from 0 <= first < length by TOTAL_LANES:
+        for lane in range(TOTAL_LANES):
+            whole[lane] = group[lane] = 0
+        for part in range(count):
+            for lane in range(TOTAL_LANES):
+                group[lane] += parts[part * length + first + lane]
+            for lane in range(TOTAL_LANES if part & 7 == 7 else 0):
+                whole[lane], group[lane] = whole[lane] + group[lane], 0
+        for lane in range(min(<Py_ssize_t>TOTAL_LANES, length - first)):
+            total[first + lane] = whole[lane] + group[lane]
+
+
+cdef cnp.ndarray total_of(const Layout* layout, cnp.ndarray parts, Py_ssize_t count, bint double_precision):
+    """In the shape of one line."""
+    cdef cnp.npy_intp shape[MAX_DIMS]
     cdef int axis
     for axis in range(layout.ndim):
-        shape[1 + axis] = layout.shape[axis] if layout.reduced[axis] else 1
-    shape[0], strides[0] = 2 * parts, pack_strides(layout, shape + 1, dtype.itemsize, strides + 1)
-    cdef cnp.ndarray totals = new_array(1 + layout.ndim, shape, strides, dtype)
-    memset(totals.data, 0, shape[0] * strides[0])
-    return totals
+        shape[axis] = layout.shape[axis] if layout.reduced[axis] else 1
+    cdef cnp.ndarray total = new_in_layout(layout, shape, working_dtype(double_precision))
+    if double_precision:
+        add_up(<double*>total.data, <double*>parts.data, count, layout.length)
+    else:
+        add_up(<float*>total.data, <float*>parts.data, count, layout.length)
+    return total
 
 
 cdef cnp.ndarray place_for_out(Layout* layout, PyObject** operands, cnp.dtype dtype):
@@ -106,7 +126,7 @@ cdef list run_rows(RowKernel kernel, Layout* layout, PyObject** operands, cnp.dt
             pass
         elif slot >= WEIGHT_TOTAL:
             feed.parts = parts_for(rows, layout.length)
-            array = new_totals(layout, feed.parts, working_dtype(double_precision))
+            array = new_parts((2 * feed.parts * layout.length + TOTAL_LANES) * item_size(feed.native))
             feed.model.data[slot] = array.data
         else:
             array = (place_for_out(layout, operands, dtype) if slot == OUT
@@ -126,8 +146,11 @@ cdef list run_rows(RowKernel kernel, Layout* layout, PyObject** operands, cnp.dt
             array = packed_copy(layout, slot, array, array.descr)
         copies.append(array)
         add_source(&feed, layout, slot, array)
-    merge_outer_axes(&feed, layout)
+    set_outer_axes(&feed, layout)
     run_feed(&feed, rows)
+    for i, slot in enumerate(kernel.results if feed.parts else ()):
+        if slot >= WEIGHT_TOTAL and results[i] is not None:
+            results[i] = total_of(layout, results[i], 2 * feed.parts, double_precision)
     if operands[OUT] != <PyObject*>None and <PyObject*>results[0] != operands[OUT]:
         cnp.PyArray_CopyInto(<cnp.ndarray>operands[OUT], results[0])
         results[0] = <object>operands[OUT]

@@ -17,6 +17,7 @@ cdef enum:
     BUFFER_ELEMENTS = 3072  # shared among the operands; it fits the first-level cache
     SHORT_ROW = 96
     ALIGN_FROM = 512
+    STREAM_RAGGED_FROM = 8192
     LARGE_BYTES = 2 << 20
 
 
@@ -65,13 +66,15 @@ cdef void run_span(const Walk* walk, const Operand* operands, Py_ssize_t count, 
     if aligned:
         begin = <Py_ssize_t>(-address & (line - 1)) // size
     end = begin + ((count - begin) & -lanes)
+    # A plain store to a line that was just streamed waits for memory.
+    may_stream &= aligned and (end - begin == count or count >= STREAM_RAGGED_FROM)
     if begin > 0:
         if walk.in_place:
             run_padded(walk, operands, 0, begin)
         else:
             run_loop(walk, operands, 0, lanes, False)
     if end > begin:
-        run_loop(walk, operands, begin, end, may_stream and aligned)
+        run_loop(walk, operands, begin, end, may_stream)
     if end < count:
         if walk.in_place or count < lanes:
             run_padded(walk, operands, end, count)
@@ -110,14 +113,14 @@ cdef inline bint needs_buffer(const Walk* walk, const Source* source, bint sever
 
 
 cdef bint joins_rows(const Walk* walk) noexcept nogil:
-    """Whether one block should take several rows: they are short, or joining them copies next to nothing."""
-    cdef int i
+    """Whether one block should take several rows: they are short, or joining them copies little beside what it saves
+    in starting a program's steps."""
+    cdef int copies = 0, i
     if walk.shape[1] == 1 or walk.shape[0] >= ALIGN_FROM:
         return False
     for i in range(walk.source_count if walk.shape[0] >= SHORT_ROW else 0):
-        if walk.sources[i].strides[1] != 0 and needs_buffer(walk, &walk.sources[i], True):
-            return False
-    return True
+        copies += walk.sources[i].strides[1] != 0 and needs_buffer(walk, &walk.sources[i], True)
+    return copies <= (0 if walk.program == NULL else walk.program.count // 2)
 
 
 cdef inline double number_at(const char* data, int size) noexcept nogil:
@@ -142,6 +145,7 @@ cdef void run_range(const void* job, Py_ssize_t position, Py_ssize_t end) noexce
     cdef const char* held[OPERANDS]
     cdef Py_ssize_t held_count[OPERANDS]
     cdef Py_ssize_t width = walk.shape[0], capacity = end, room, rest, index, row, column, rows, columns
+    cdef Py_ssize_t whole_rows = max(1, walk.lanes // (width & -width))  # So many make whole vectors.
     cdef bint several_rows = joins_rows(walk), streaming = walk.streaming
     cdef char* free = <char*>((<uintptr_t>pool + CACHE_LINE - 1) & -CACHE_LINE)
     cdef int i, axis, buffered = 0
@@ -165,8 +169,7 @@ cdef void run_range(const void* job, Py_ssize_t position, Py_ssize_t end) noexce
         rows, columns = 1, min(width - column, room)
         if several_rows and columns == width:
             rows = min(room // width, walk.shape[1] - row)
-            if rows > 4:
-                rows &= -16 if rows >= 16 else -4  # Blocks then tend to be whole vectors.
+            rows = rows & -whole_rows or rows
         for i in range(walk.source_count):
             data[i] = walk.operands[walk.sources[i].slot].data + column * walk.sources[i].strides[0]
         for axis in range(1, walk.ndim):

@@ -81,7 +81,7 @@ def _fitted(context: Context, x: Values, axis: Any, method: str, measure: Measur
 
 def _normalized(context: Context, x: Values, axis: Any, method: str, measure: Measure, out: Array | None = None) -> Any:
     if not x.size:
-        return np.empty(x.shape, context.dtype) if out is None else out
+        return context.nothing(x, out)
     scaler = _fitted(context, x, axis, method, measure)  # It has checked x already.
     return backend.elementwise(
         scaler._forward[0], {"x": x, "out": out}, context.dtype, True, scaler._shaped(scaler.shape)

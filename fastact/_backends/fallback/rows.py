@@ -115,7 +115,7 @@ def on_rows(
     """The kernel's results, with None for those that are not wanted. `values` is not empty, and `operands` broadcast.
 
     The first has a value for each entry, and goes to operands["out"]. Another has a float64 for each line, or else
-    parts of a sum over the lines, along a new first axis. "visible" says how many entries of a line count.
+    a sum over the lines, with 1 for each other axis. "visible" says how many entries of a line count.
     """
     x, given = lines.as_rows(values, values, axes), {}
     for key in operands.keys() - {"out", "where"}:
@@ -134,7 +134,7 @@ def on_rows(
     results = [lines.from_rows(entries, values, axes, dtype, operands.get("out")) if wanted[0] else None]
     for result, is_wanted in zip(others, wanted[1:], strict=True):
         if result.ndim == 1:
-            shape = [1, *(size if axis in axes else 1 for axis, size in enumerate(values.shape))]
+            shape = [size if axis in axes else 1 for axis, size in enumerate(values.shape)]
         else:
             shape = lines.shape_of_lines(values, axes, keepdims)
         results.append(result.reshape(shape) if is_wanted else None)
