@@ -40,11 +40,11 @@ def _as_numpy_would(dtype: DType) -> DType:
 
 def _applied(activation: Any, typed: Any, x: Any) -> Any:
     """In x's container, and in the type that `typed` gives for x's, or for each column's."""
-    if kind_of(x) is None:
+    if (kind := kind_of(x)) is None:
         x = as_array("x", x)
-    elif kind_of(x) is Kind.FOREIGN:  # A formula's symbol is traced, and the rest are refused.
+    elif kind is Kind.FOREIGN:  # A formula's symbol is traced, and the rest are refused.
         return activation(x)
-    elif kind_of(x) is Kind.FRAME and len(set(x.dtypes)) > 1:
+    elif kind is Kind.FRAME and len(set(x.dtypes)) > 1:
         result = x.copy(deep=False)
         for place in range(x.shape[1]):
             result.isetitem(place, _applied(activation, typed, x.iloc[:, place]))

@@ -72,7 +72,7 @@ def _constant(name: str, value: Any, choices: tuple[Any, ...]) -> Any:
 
 def _activation_overload(activation: Any, method: str) -> Any:
     definition, part = activation._definition, "derivative" if method else ""
-    own = [parameter for parameter in definition.parameters if part or not parameter.slope_only]
+    own = definition.parameters_of(part)
     named = [f"{parameter.name}={activation.parameters[parameter.name]!r}" for parameter in own]
     arguments = ["dy", "x", *named] if method == "backward" else ["x", *named, "out=None"]
     if method != "backward" and not definition.shaping(activation.parameters):

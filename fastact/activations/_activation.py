@@ -50,8 +50,7 @@ def _declare(
         inspect.Parameter(
             p.name, _KEYWORD if is_backward or p.slope_only else _POSITIONAL, default=owner._defaults[p.name]
         )
-        for p in definition.parameters
-        if part or not p.slope_only
+        for p in definition.parameters_of(part)
     ]
     # Binding one parameter may leave a later one without a default, which must then be given by name.
     for place, (earlier, one) in enumerate(zip([before[-1], *own], own, strict=False)):

@@ -65,6 +65,10 @@ class Definition(NamedTuple):
     expression: Node | None = None
     """A user's formula, which has no kernel of its own."""
 
+    def parameters_of(self, part: str) -> list[Parameter]:
+        """Those that the value (""), the "derivative" or the "backward" pass takes."""
+        return [parameter for parameter in self.parameters if part or not parameter.slope_only]
+
     def shaping(self, values: Mapping[str, Any]) -> list[Any]:
         """The parameters that the function's values depend on."""
         return [values[parameter.name] for parameter in self.parameters if not parameter.slope_only]

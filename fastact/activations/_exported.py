@@ -22,7 +22,7 @@ class Export(NamedTuple):
 
     @property
     def parameters(self) -> list[Parameter]:
-        return [one for one in self.definition.parameters if not one.choices and (self.part or not one.slope_only)]
+        return [one for one in self.definition.parameters_of(self.part) if not one.choices]
 
     def kernel(self, is_general: bool) -> str:
         defaults = {one.name: one.default for one in self.definition.parameters}
