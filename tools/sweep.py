@@ -159,8 +159,9 @@ def check_piece(subject: str, part: str, stride: int, thinning: dict[str, int], 
             # Past the sign bit, inputs fall as their bits rise. NaN lies between the two halves.
             inversions = count_inversions(result, rises == (start < 2**31)) if keeps_order else 0
             findings[backend] += Finding(inversions=inversions)
-            if (differs := result != nearest).any():  # The rest are correctly rounded.
-                errors = errors_of(subject, part, x := inputs[differs], result[differs], exact[differs])
+            if (differs := np.flatnonzero(result != nearest)).size:  # The rest are correctly rounded.
+                x, *others = (array.take(differs) for array in (inputs, result, exact))
+                errors = errors_of(subject, part, x, *others)
                 findings[backend] += Finding(float(errors.max()), float(x[errors.argmax()]))
     return findings
 
