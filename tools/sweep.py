@@ -152,17 +152,18 @@ def check_piece(subject: str, part: str, stride: int, thinning: dict[str, int], 
         count = np.searchsorted(offsets, np.uint32(min(end - start, 2**32 - 1)), "right")
         inputs = (offsets[:count] + np.uint32(start)).view(np.float32)
         exact = reference(function, inputs)
-        nearest = exact.astype(np.float32)
+        nearest, judged = exact.astype(np.float32), None
         for backend in (backend for backend, step in thinning.items() if number % step == 0):
             fastact.set_backend(backend)
             result = function(inputs)
-            # Past the sign bit, inputs fall as their bits rise. NaN lies between the two halves.
-            inversions = count_inversions(result, rises == (start < 2**31)) if keeps_order else 0
-            findings[backend] += Finding(inversions=inversions)
-            if (differs := np.flatnonzero(result != nearest)).size:  # The rest are correctly rounded.
-                x, *others = (array.take(differs) for array in (inputs, result, exact))
-                errors = errors_of(subject, part, x, *others)
-                findings[backend] += Finding(float(errors.max()), float(x[errors.argmax()]))
+            if (bits := result.tobytes()) != judged:  # Backends often agree.
+                # Past the sign bit, inputs fall as their bits rise. NaN lies between the two halves.
+                found = Finding(inversions=count_inversions(result, rises == (start < 2**31)) if keeps_order else 0)
+                if (differs := np.flatnonzero(result != nearest)).size:  # The rest are correctly rounded.
+                    x, *others = (array.take(differs) for array in (inputs, result, exact))
+                    errors = errors_of(subject, part, x, *others)
+                    found += Finding(float(errors.max()), float(x[errors.argmax()]))
+            findings[backend], judged = findings[backend] + found, bits
     return findings
 
 
