@@ -98,6 +98,12 @@ def _elementwise_tables(core: list[Row], narrow: list[Row]) -> None:
         lambda cell: cell.dtype,
     )
     _table(
+        "If we took a copy's time, on one thread",
+        [row for row in core if _place(row.cell) == "in cache" and row.cell.threads == "one"],
+        lambda cell: f"{cell.size:,} elements",
+        value=lambda row: row.ratio * row.over_copy,
+    )
+    _table(
         "Piecewise-linear: our time over a copy's",
         linear,
         lambda cell: f"{'16-bit' if cell.group == '16-bit' else _place(cell)}, {cell.part}",
@@ -145,10 +151,10 @@ def chart(rows: list[Row], path: Path) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("results", type=Path, nargs="*", default=[SAVED])
+    parser.add_argument("results", type=Path, nargs="?", default=SAVED)
     parser.add_argument("--chart", type=Path, help="write a picture here")
     options = parser.parse_args()
-    saved = [row for path in options.results for row in load(path)]
+    saved = load(options.results)
     show(saved)
     if options.chart:
         chart(saved, options.chart)

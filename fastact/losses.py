@@ -99,15 +99,12 @@ def _softmax_loss(
             kernel, logits, axis, context.dtype, context.is_double, operands, smoothing, wanted
         )
     else:
-        gradient, losses = (
-            context.nothing(logits, out),
-            np.zeros(shape_without(logits, axis)),
-        )
+        gradient, losses = context.nothing(logits, out), np.zeros(shape_without(logits, axis))
     if not wanted[1]:
         return None, gradient
-    return backend.rounded(losses, context.dtype) if reduction == "none" else backend.scaled_sum(
-        losses, share, context.dtype
-    ), gradient
+    if reduction == "none":
+        return backend.rounded(losses, context.dtype), gradient
+    return backend.scaled_sum(losses, share, context.dtype), gradient
 
 
 @function("softmax_cross_entropy", result="reduced", **_SOFTMAX)

@@ -92,7 +92,7 @@ cdef inline int free_cores(Policy* policy, double now) noexcept nogil:
 
 cdef inline bint has_paused(Policy* policy, double now) noexcept nogil:
     """By now workers may be asleep, and a team waits for its slowest to wake."""
-    return now - policy.last_job.load() > 1e-3
+    return now - policy.last_job.load() > 5e-3
 
 
 cdef inline void record(Policy* policy, double saved) noexcept nogil:
