@@ -31,7 +31,7 @@ using D = __m256d;
     PRIMITIVE void store(T* p, R v) { _mm256_storeu_##s(p, v); }                                  \
     PRIMITIVE void stream(T* p, R v) { _mm256_stream_##s(p, v); }                                 \
     PRIMITIVE R load_first(const T* p, int n) { return _mm256_maskload_##s(p, first_words(n * sizeof(T) / 4)); } \
-    PRIMITIVE void store_first(T* p, R v, int n) { _mm256_maskstore_##s(p, first_words(n * sizeof(T) / 4), v); } \
+    PRIMITIVE void store_first(T* p, R v, int n) { store_words((float*)p, bit_cast<F>(v), n * sizeof(T) / 4); } \
     PRIMITIVE R add(R a, R b) { return _mm256_add_##s(a, b); }                                    \
     PRIMITIVE R sub(R a, R b) { return _mm256_sub_##s(a, b); }                                    \
     PRIMITIVE R mul(R a, R b) { return _mm256_mul_##s(a, b); }                                    \
@@ -54,6 +54,15 @@ using D = __m256d;
 
 PRIMITIVE __m256i first_words(int count) {
     return _mm256_cmpgt_epi32(_mm256_set1_epi32(count), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
+}
+
+// In pieces, since a masked store takes a dozen cycles or more on AMD's cores before Zen 4.
+PRIMITIVE void store_words(float* p, F v, int count) {
+    if (count == 8) return _mm256_storeu_ps(p, v);
+    __m128 part = _mm256_castps256_ps128(v);
+    if (count & 4) _mm_storeu_ps(p, part), part = _mm256_extractf128_ps(v, 1), p += 4;
+    if (count & 2) std::memcpy(p, &part, 8), part = _mm_movehl_ps(part, part), p += 2;
+    if (count & 1) std::memcpy(p, &part, 4);
 }
 
 FASTACT_BOTH(F, float, ps, epi32)
