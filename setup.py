@@ -3,8 +3,6 @@
 FASTACT_OPENMP=0 builds without threads; FASTACT_PURE_PYTHON=1 builds only the fallback.
 """
 
-from __future__ import annotations
-
 import os
 import re
 import sys

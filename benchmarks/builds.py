@@ -1,7 +1,5 @@
 """Time this build's vector kernels beside another's, such as: python -m benchmarks.builds wine python.exe"""
 
-from __future__ import annotations
-
 import json
 import statistics
 import subprocess

@@ -1,7 +1,5 @@
 """What the scoreboard times."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterable, Iterator
 from itertools import product
@@ -11,7 +9,7 @@ import numpy as np
 
 from benchmarks.published import PUBLISHED
 
-Run = Callable[[], Any]
+type Run = Callable[[], Any]
 
 PIECEWISE_LINEAR = (
     "identity", "heaviside", "relu", "leaky_relu", "relu6", "hard_sigmoid", "hard_tanh", "hard_shrink",

@@ -1,7 +1,5 @@
 """A contestant in a process of its own, frozen between turns so that its idle threads cannot spin."""
 
-from __future__ import annotations
-
 import json
 import os
 import signal

@@ -1,7 +1,5 @@
 """Small calls as programs really spell them, about 200 elements each, beside the plain NumPy line."""
 
-from __future__ import annotations
-
 from itertools import cycle
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The quick, plain NumPy and SciPy spellings that people write. Several may compete for one function."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any

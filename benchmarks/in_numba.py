@@ -1,7 +1,5 @@
 """Time fastact inside numba.njit, beside the formula written out with `math`. It needs the `numba` extra."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from functools import partial

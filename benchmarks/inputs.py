@@ -1,7 +1,5 @@
 """The arrays that a cell is timed on. Every contestant makes the same ones."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from functools import lru_cache, partial

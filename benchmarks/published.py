@@ -3,12 +3,10 @@
 Each has its value, and for libraries without automatic differentiation its slope.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 
-Formula = Callable[[Any, Any], Any]
+type Formula = Callable[[Any, Any], Any]
 
 
 def _softplus(m: Any, x: Any) -> Any:

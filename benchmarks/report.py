@@ -1,7 +1,5 @@
 """Summarise a saved scoreboard: its cells worst first, and then the tables of docs/performance.md."""
 
-from __future__ import annotations
-
 import argparse
 import json
 from collections import Counter, defaultdict
@@ -19,7 +17,7 @@ NAMES = {
     "numexpr": "numexpr",
 }  # fmt: skip
 THREADS = {"one": "one thread", "all": "all threads"}
-Key = Callable[[Cell], str | bool]
+type Key = Callable[[Cell], str | bool]
 
 
 def fastest_peer(seconds: dict[str, float]) -> str:

@@ -1,7 +1,5 @@
 """Time fastact beside NumPy, PyTorch, JAX and ONNX Runtime, and print the fastest peer's time over ours."""
 
-from __future__ import annotations
-
 import argparse
 import json
 import math

@@ -1,7 +1,5 @@
 """The figures that are not ratios to a peer: threads, the matmul loop, call overhead, scale and import time."""
 
-from __future__ import annotations
-
 import os
 import statistics
 import subprocess
@@ -18,7 +16,7 @@ from benchmarks.formulas import NUMPY
 from benchmarks.published import lstm_backward, lstm_cell
 from benchmarks.timing import best_seconds
 
-Run = Callable[[], Any]
+type Run = Callable[[], Any]
 
 
 def normal(*shape: int) -> Any:

@@ -1,7 +1,5 @@
 """`pytest benchmarks`: fastact beside plain NumPy, a table for each cell."""
 
-from __future__ import annotations
-
 from types import ModuleType
 from typing import Any
 

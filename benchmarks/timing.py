@@ -1,7 +1,5 @@
 """One way of timing, for every contestant."""
 
-from __future__ import annotations
-
 import time
 import timeit
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """An MLP's forward and backward step, beside careful plain NumPy: two hidden layers, and ten classes."""
 
-from __future__ import annotations
-
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from multiprocessing import get_context
@@ -13,7 +11,7 @@ import fastact as fa
 from benchmarks.formulas import cross_entropy
 from benchmarks.timing import best_seconds
 
-Layers = list[tuple[Any, Any]]
+type Layers = list[tuple[Any, Any]]
 SHAPES = ((32, 64), (256, 256))
 
 

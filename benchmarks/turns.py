@@ -1,7 +1,5 @@
 """One contestant's turn at a cell of the scoreboard: it tries each of its spellings, and the quickest counts."""
 
-from __future__ import annotations
-
 import importlib
 import sys
 from functools import partial

@@ -1,7 +1,5 @@
 """Adam (Kingma and Ba, 2015) as one fused pass, which the other examples train with."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Measure vanishing gradients and dying ReLUs in a deep stack, and plot them to the file given."""
 
-from __future__ import annotations
-
 import sys
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Train a small MLP on scikit-learn's bundled digits, with fastact for everything between the matmuls."""
 
-from __future__ import annotations
-
 import numpy as np
 from sklearn.datasets import load_digits
 

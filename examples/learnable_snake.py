@@ -1,7 +1,5 @@
 """Fit a wave with a network of Snake units (Ziyin, Hartwig and Ueda, 2020), each of which learns its frequency."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

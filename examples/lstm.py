@@ -1,7 +1,5 @@
 """Train an LSTM (Hochreiter and Schmidhuber, 1997) to remember the first symbol of a sequence."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -3,8 +3,6 @@
 The loss holds the activation's second derivative, so its gradient needs the third (Lagaris, Likas and Fotiadis, 1998).
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 import fastact as fa

@@ -1,7 +1,5 @@
 """Fit an RBF network to a noisy curve: least squares for the weights, gradient steps for centres and widths."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -4,8 +4,6 @@ As a pytest plugin, this runs scikit-learn's own tests with the tables swapped:
     python -m pytest -p examples.sklearn_mlp -W default --pyargs sklearn.neural_network.tests.test_mlp
 """
 
-from __future__ import annotations
-
 import time
 import warnings
 from collections.abc import Iterator

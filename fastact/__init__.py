@@ -16,7 +16,7 @@ from fastact.rowwise import log_softmax, logsumexp, softmax, sparsemax
 if _COMPILED:  # Where `cimport fastact` looks for what __init__.pxd declares.
     from fastact._exports import __pyx_capi__  # noqa: F401
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Diagnosis",
     "Fused",

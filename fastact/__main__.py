@@ -1,7 +1,5 @@
 """Prints the backend, the threads, and a live table of speed and error beside plain NumPy."""
 
-from __future__ import annotations
-
 import timeit
 from collections.abc import Callable
 from typing import Any

@@ -3,8 +3,6 @@
 Format 2 adds the labels of a bound parameter, and those of every axis that a scaler keeps, and users' formulas.
 """
 
-from __future__ import annotations
-
 import copyreg
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Tells from a layer's pre-activations whether gradients still pass through it."""
 
-from __future__ import annotations
-
 import math
 import textwrap
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """Users' formulas with several inputs and results."""
 
-from __future__ import annotations
-
 import inspect
 from collections.abc import Callable
 from functools import cached_property, lru_cache

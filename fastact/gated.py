@@ -1,7 +1,5 @@
 """Gated linear units: an activation of one input times another, in one pass."""
 
-from __future__ import annotations
-
 from functools import cache
 from typing import Any
 

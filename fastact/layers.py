@@ -1,7 +1,5 @@
 """The dense layer: NumPy's matmul, then bias and activation in one pass over its result."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from functools import partial
@@ -21,7 +19,7 @@ from fastact.activations._activation import Activation
 from fastact.activations._catalogue import BY_NAME, get
 from fastact.rowwise import log_softmax, softmax
 
-AnyActivation = str | Callable[..., Any] | None
+type AnyActivation = str | Callable[..., Any] | None
 
 _IDENTITY = BY_NAME["identity"]
 _NAMED: dict[Any, Any] = {None: _IDENTITY, "softmax": softmax, "log_softmax": log_softmax, **BY_NAME}

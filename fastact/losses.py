@@ -1,7 +1,5 @@
 """Cross-entropies of logits, each with its gradient in the same pass. Options mean what they mean in PyTorch."""
 
-from __future__ import annotations
-
 import math
 import operator
 from functools import cache
@@ -15,7 +13,7 @@ from fastact._frontend.function import function, with_backward
 from fastact._frontend.lines import for_each_entry, for_each_line, shape_without
 from fastact._frontend.operands import ONE_AXIS, Operand, Role, Rule, Values, choice, data, leader, parameter
 
-Reduction = Literal["mean", "sum", "none"]
+type Reduction = Literal["mean", "sum", "none"]
 
 _LOSS: dict[str, Any] = {"logits": leader(), "reduction": choice("mean", "sum", "none")}
 _SOFTMAX: dict[str, Any] = _LOSS | {

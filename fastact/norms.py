@@ -1,7 +1,5 @@
 """Layer normalisation and RMS normalisation, with their backward passes."""
 
-from __future__ import annotations
-
 from operator import itemgetter
 from typing import Any
 

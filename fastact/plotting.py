@@ -1,7 +1,5 @@
 """Pictures of activations and diagnoses. Needs the `plot` extra."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

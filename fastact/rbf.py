@@ -4,8 +4,6 @@ x is (..., d). `centers` is (m, d), giving (..., m), or (d,), giving (...). The 
 one for each centre. Coordinates are subtracted before they are squared, in float64 for every dtype.
 """
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

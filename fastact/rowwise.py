@@ -1,7 +1,5 @@
 """softmax, log_softmax, logsumexp and sparsemax, with their backward passes."""
 
-from __future__ import annotations
-
 import sys
 from operator import itemgetter
 from typing import Any
@@ -15,7 +13,7 @@ from fastact._frontend.gradients import Wrt, in_type, sum_to_shape
 from fastact._frontend.lines import for_each_line, with_ones_at
 from fastact._frontend.operands import FLAG, POSITIVE, Rule, Values, data, leader, parameter
 
-Axis = int | tuple[int, ...] | None
+type Axis = int | tuple[int, ...] | None
 
 _NORMAL = Rule("a normal float64, at least 2.3e-308", smallest=sys.float_info.min)
 

@@ -1,7 +1,5 @@
 """The normalisers as scikit-learn transformers. Needs the `sklearn` extra."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

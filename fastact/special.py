@@ -1,7 +1,5 @@
 """Stand-ins for scipy.special's functions, with SciPy's signatures, defaults, result types and containers."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from typing import Any

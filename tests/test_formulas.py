@@ -276,3 +276,10 @@ def test_a_damaged_pickle_is_refused(row):
     state["nodes"][3] = row
     with pytest.raises(ValueError, match="damaged at its operation 3"):
         _stored.load_fused(state)
+
+
+def test_annotations_need_not_be_defined():
+    def doubled(x: Tensor) -> Tensor:  # noqa: F821
+        return 2 * x
+
+    assert fa.define(doubled)(3.0) == fa.fuse(doubled)(3.0) == 6

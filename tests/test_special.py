@@ -84,9 +84,6 @@ def assert_alike(name, *arguments, **keywords):
         np.testing.assert_allclose(values.astype(float), expected.astype(float), rtol=tolerance, atol=floor)
 
 
-pytestmark = pytest.mark.skipif(np.lib.NumpyVersion(scipy.__version__) < "1.17.0", reason="follows recent SciPy")
-
-
 @pytest.mark.parametrize("name", UFUNCS + REDUCTIONS)
 @pytest.mark.parametrize("kind", INPUTS)
 def test_values_types_and_containers(name, kind, backend):

@@ -129,11 +129,10 @@ def test_a_thread_that_cannot_start_leaves_the_work_to_the_caller(of_guests):
 
 
 @needs_openmp
-@pytest.mark.skipif(sys.version_info >= (3, 12), reason="only older Pythons abort")
 def test_teams_work_after_a_subinterpreter_has_existed():
     code = """
-    import _xxsubinterpreters as interpreters
-    interpreters.destroy(interpreters.create())
+    from concurrent import interpreters
+    interpreters.create().close()
     fa._runtime.threads.force_teams(True)
     print(fa.relu(np.ones(10**6)).min(), fa._runtime.threads.count_teams())
     """

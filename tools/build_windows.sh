@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Cross-compiles what is committed into Windows wheels in wheelhouse/, with conda-forge's GCC. Needs micromamba.
-# Usage: tools/build_windows.sh 3.13 3.14t ...
+# Usage: tools/build_windows.sh 3.14 3.14t ...
 set -euo pipefail
 # shellcheck source=tools/scratch.sh
 source "$(dirname "$0")/scratch.sh"

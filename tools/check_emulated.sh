@@ -8,15 +8,15 @@ wheel=${2:+$(realpath "$2")}
 source "$(dirname "$0")/scratch.sh"
 
 neon() {
-  local arm="$scratch/arm" site="$scratch/arm/lib/python3.13/site-packages"
+  local arm="$scratch/arm" site="$scratch/arm/lib/python3.14/site-packages"
   # shellcheck source=tools/cross.sh
   source "$checkout/tools/cross.sh"
-  conda_environment "$arm" --platform linux-aarch64 "$(conda_python 3.13)"
-  foreign_packages "$site" 3.13 "manylinux_2_28_aarch64 manylinux2014_aarch64" \
+  conda_environment "$arm" --platform linux-aarch64 "$(conda_python 3.14)"
+  foreign_packages "$site" 3.14 "manylinux_2_28_aarch64 manylinux2014_aarch64" \
     numpy pytest mpmath ml_dtypes scipy tqdm pandas scikit-learn "dask[array]"
-  CXX=aarch64-linux-gnu-g++ cross_build linux-aarch64 "$arm/include/python3.13" "$site" build_ext --inplace
+  CXX=aarch64-linux-gnu-g++ cross_build linux-aarch64 "$arm/include/python3.14" "$site" build_ext --inplace
   cp -r "$scratch/source/fastact" "$site"
-  local python=(qemu-aarch64 -L /usr/aarch64-linux-gnu "$arm/bin/python3.13")
+  local python=(qemu-aarch64 -L /usr/aarch64-linux-gnu "$arm/bin/python3.14")
   "${python[@]}" -c 'import fastact; assert fastact.available_backends() == ("neon", "baseline", "python")'
   # An emulated Python cannot start another, so the two halves are started from here.
   "${python[@]}" -m pytest -q --tb=short tests/test_accuracy.py >"$scratch/accuracy.log" &

@@ -1,12 +1,12 @@
 #!/usr/bin/env bash
 # Builds the sdist and repaired wheels into wheelhouse/, then installs and tests each outside the checkout.
-# Usage: tools/check_installs.sh [VERSION ...]    (default: 3.10 to 3.15, from conda-forge; needs micromamba)
+# Usage: tools/check_installs.sh [VERSION ...]    (default: 3.14 and 3.15, from conda-forge; needs micromamba)
 # It installs what is committed, so commit first.
 set -euo pipefail
 # shellcheck source=tools/scratch.sh
 source "$(dirname "$0")/scratch.sh"
 
-[ $# -gt 0 ] || set -- 3.15 3.10 3.11 3.12 3.13 3.14
+[ $# -gt 0 ] || set -- 3.15 3.14
 for version in "$@"; do
   conda_environment "$scratch/python$version" "$(conda_python "$version")"
 done
@@ -31,10 +31,6 @@ for version in "$@"; do
   wheel="$checkout/wheelhouse/$(basename "$scratch"/repaired/*.whl)"
   check_size "$wheel"
   install_and_test "$python" "${wheel}[test]"
-  if [ "$version" = 3.10 ]; then
-    echo "== the oldest NumPy declared"
-    install_and_test "$python" "${wheel}[test]" "numpy==2.0.0"
-  fi
 done
 
 echo "== the sdist, with Numba and polars"

@@ -49,10 +49,10 @@ END
 macos() {
   for triple in x86_64:osx-64:x86_64:avx2 aarch64:osx-arm64:arm64:neon; do
     IFS=: read -r cpu conda apple backend <<<"$triple"
-    conda_environment "$scratch/$cpu" --platform "$conda" --no-deps "$(conda_python 3.13)"
-    foreign_packages "$scratch/$cpu/site" 3.13 "macosx_14_0_$apple" numpy
+    conda_environment "$scratch/$cpu" --platform "$conda" --no-deps "$(conda_python 3.14)"
+    foreign_packages "$scratch/$cpu/site" 3.14 "macosx_14_0_$apple" numpy
     CXX="$zig c++ -target $cpu-macos.11.0" LDFLAGS="-nostdlib++ -undefined dynamic_lookup" \
-      cross_build "macosx-11.0-$apple" "$scratch/$cpu/include/python3.13" "$scratch/$cpu/site" build_ext --inplace
+      cross_build "macosx-11.0-$apple" "$scratch/$cpu/include/python3.14" "$scratch/$cpu/site" build_ext --inplace
     file -b "$scratch/source/fastact/_kernels/elementwise32_$backend.so" | grep "Mach-O 64-bit $apple"
   done
 }
@@ -72,7 +72,7 @@ debian_source() {
 
 # No registry has a Python for musl, nor ml_dtypes, so both are built here.
 musl() {
-  local site="$scratch/musl/lib/python3.11/site-packages" python="$scratch/musl/bin/python3.11"
+  local site="$scratch/musl/lib/python3.14/site-packages" python="$scratch/musl/bin/python3.14"
   mkdir "$scratch/headers"
   ln -s /usr/include/linux /usr/include/asm-generic /usr/include/x86_64-linux-gnu/asm "$scratch/headers"
   # NumPy's wheels crash on musl before 1.2.4, which Debian 12 has.
@@ -85,12 +85,12 @@ END
   chmod +x "$scratch/cc"
   debian_source z/zlib/zlib_1.2.13.dfsg.orig.tar.bz2 zlib --static
   debian_source libf/libffi/libffi_3.4.4.orig.tar.gz libffi --disable-shared --disable-docs --disable-multi-os-directory
-  debian_source p/python3.11/python3.11_3.11.2.orig.tar.gz python OPT=-DNDEBUG --without-ensurepip --disable-test-modules
-  foreign_packages "$site" 3.11 musllinux_1_2_x86_64 numpy scipy pandas pytest pytest-xdist mpmath tqdm "dask[array]"
+  debian_source p/python3.14/python3.14_3.14.7.orig.tar.xz python OPT=-DNDEBUG --without-ensurepip --disable-test-modules
+  foreign_packages "$site" 3.14 musllinux_1_2_x86_64 numpy scipy pandas pytest pytest-xdist mpmath tqdm "dask[array]"
   export CXX="$zig c++ -target x86_64-linux-musl"
   CC=$CXX CFLAGS="-O1 -g0" CXXFLAGS="-O1 -g0" LDCXXSHARED="$CXX -shared" SETUPTOOLS_EXT_SUFFIX=.so \
     "$builder/pip" install -q --no-deps --no-cache-dir --no-binary ml_dtypes --target "$site" "ml_dtypes==0.5.1" # It needs no CMake.
-  FASTACT_OPENMP=0 cross_build linux-x86_64 "$scratch/musl/include/python3.11" "$site" build_ext --inplace
+  FASTACT_OPENMP=0 cross_build linux-x86_64 "$scratch/musl/include/python3.14" "$site" build_ext --inplace
   cp -r "$scratch/source/fastact" "$site"
   "$python" -m fastact | sed -n 1p
   "$python" -m pytest -q -n auto --tb=short tests/test_accuracy.py "${numerical_tests[@]}" | grep -v '%\]$'

@@ -7,13 +7,13 @@ source "$(dirname "$0")/scratch.sh"
 # shellcheck source=tools/cross.sh
 source "$checkout/tools/cross.sh"
 
-"$checkout/tools/build_windows.sh" 3.13
+"$checkout/tools/build_windows.sh" 3.14
 version=$(git -C "$checkout" show HEAD:pyproject.toml | sed -n 's/^version = "\(.*\)"/\1/p')
-conda_environment "$scratch/python" --platform win-64 "$(conda_python 3.13)" ucrt vc14_runtime
+conda_environment "$scratch/python" --platform win-64 "$(conda_python 3.14)" ucrt vc14_runtime
 rm "$scratch/python/DLLs/_wmi.pyd" # Wine 8 lacks what it calls.
 # pip reads markers for this machine, so colorama and tzdata are named here.
-foreign_packages "$scratch/python/Lib/site-packages" 3.13 win_amd64 \
-  "$checkout/wheelhouse/fastact-$version-cp313-cp313-win_amd64.whl[test]" polars colorama tzdata
+foreign_packages "$scratch/python/Lib/site-packages" 3.14 win_amd64 \
+  "$checkout/wheelhouse/fastact-$version-cp314-cp314-win_amd64.whl[test]" polars colorama tzdata
 
 # Wine's own C runtime lacks functions that NumPy calls.
 export WINEPREFIX="$scratch/wine" WINEDEBUG=-all WINEDLLOVERRIDES="ucrtbase=n,b;winedbg.exe=d"

@@ -1,5 +1,5 @@
 # Sourced after scratch.sh: builds what is committed for another platform, with this machine's Python.
-new_environment python3 builder "setuptools>=77" cython numpy wheel
+new_environment python3 builder setuptools cython numpy wheel
 builder="$scratch/builder/bin"
 
 # foreign_packages FOLDER PYTHON_VERSION "PLATFORM..." PACKAGE...    (a version such as 3.14t is free-threaded)

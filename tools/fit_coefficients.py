@@ -4,8 +4,6 @@ Each fit is a weighted least-squares problem on Chebyshev nodes, reweighted towa
 solution (Lawson's algorithm; Sanathanan and Koerner's iteration for a denominator).
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import reduce

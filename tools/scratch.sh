@@ -30,7 +30,7 @@ conda_environment() {
     micromamba create -y -c conda-forge -p "$@" >"$scratch/conda.log" 2>&1 || { cat "$scratch/conda.log" && false; }
 }
 
-# conda_python VERSION    (such as 3.13, or 3.14t)
+# conda_python VERSION    (such as 3.14, or 3.14t)
 conda_python() { if [[ $1 = *t ]]; then echo "python=${1%t}.*=*_cp${1/./}"; else echo "python=$1"; fi; }
 
 check_size() {

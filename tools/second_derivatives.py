@@ -1,7 +1,5 @@
 """Measure the catalogue's second derivatives against mpmath, from the middle to where the tails underflow."""
 
-from __future__ import annotations
-
 from functools import cache
 from typing import Any
 

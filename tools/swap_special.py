@@ -1,7 +1,5 @@
 """A pytest plugin that puts fastact.special's functions in the place of SciPy's, for another library's tests."""
 
-from __future__ import annotations
-
 from collections import Counter
 from functools import wraps
 from typing import Any

@@ -5,8 +5,6 @@ stride, it checks runs of adjacent inputs, and adds other parameters and the slo
 Finished functions are saved, so that a run resumes until the kernels are rebuilt.
 """
 
-from __future__ import annotations
-
 import argparse
 import hashlib
 import json
@@ -83,7 +81,7 @@ def parts_of(subject: str, is_strided: bool) -> list[str]:
         return ["value"]
     try:
         EVERY_SUBJECT[subject].backward(1.0, y=0.5)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return list(BOUNDS)
     return [*BOUNDS, *["from y"] * is_strided]
 

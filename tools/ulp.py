@@ -1,7 +1,5 @@
 """Errors in units in the last place, as the accuracy promise defines them."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import ml_dtypes

@@ -3,8 +3,6 @@
 `accuracy` needs the `bench` extra, for the peers' errors. It also saves the worst inputs for the tests.
 """
 
-from __future__ import annotations
-
 import argparse
 import json
 import math

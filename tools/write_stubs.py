@@ -1,7 +1,5 @@
 """Write the declarations of each activation: the stub for type checkers, and the .pxd for Cython."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import Any
 

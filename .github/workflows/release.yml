@@ -28,7 +28,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        python: &pythons ["3.10", "3.11", "3.12", "3.13", "3.14", "3.14t", "3.15", "3.15t"]
+        python: &pythons ["3.14", "3.14t", "3.15", "3.15t"]
     runs-on: ubuntu-24.04
     steps:
       - uses: actions/checkout@v7

@@ -1,7 +1,5 @@
 """The memory limit: a plain copy, into memory that exists, that moves as many bytes as the cell must."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from functools import lru_cache, partial
 from typing import Any

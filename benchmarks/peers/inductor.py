@@ -1,7 +1,5 @@
 """`torch.compile`, on PyTorch's spelling of each cell."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from functools import lru_cache, partial
 from typing import Any

@@ -1,7 +1,5 @@
 """JAX, compiled by XLA for each cell."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from functools import partial
 from types import SimpleNamespace

@@ -1,7 +1,5 @@
 """numexpr, for formulas that the catalogue lacks."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from functools import partial
 from types import SimpleNamespace

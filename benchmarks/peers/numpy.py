@@ -1,7 +1,5 @@
 """NumPy, with SciPy and scikit-learn where they have the function."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
@@ -20,7 +18,7 @@ from benchmarks.cells import Cell, Run
 from benchmarks.published import PUBLISHED
 
 VERSION = f"{np.__version__}, SciPy {scipy.__version__}, scikit-learn {sklearn.__version__}"
-Functions = list[Callable[..., Any]]
+type Functions = list[Callable[..., Any]]
 
 WITH_OUT = {
     "sigmoid": lambda x, o: np.reciprocal(np.add(np.exp(np.negative(x, out=o), out=o), 1, out=o), out=o),

@@ -1,7 +1,5 @@
 """ONNX Runtime: its own operator where it has one, and otherwise the NumPy spelling traced into a graph."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -140,7 +138,7 @@ def _session(function: Callable[..., Any], cell: Cell, inputs: dict[str, Any]) -
     options.add_session_config_entry("session.use_env_allocators", "1")
     try:
         return onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
-    except (NoKernel, InvalidGraph):  # The second is for a type that the operator does not admit.
+    except NoKernel, InvalidGraph:  # The second is for a type that the operator does not admit.
         return None
 
 

@@ -1,7 +1,5 @@
 """fastact, called as a user would."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from functools import partial
 from typing import Any

@@ -1,7 +1,5 @@
 """PyTorch's own kernels, called without autograd's bookkeeping."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
@@ -16,7 +14,7 @@ from benchmarks.inputs import placed
 
 VERSION = torch.__version__
 aten, nn = torch.ops.aten, torch._C._nn
-Table = dict[str, Callable[..., Any]]
+type Table = dict[str, Callable[..., Any]]
 
 HALF = torch.tensor(0.5)
 OWN: Table = {

@@ -1,7 +1,5 @@
 """Time whole programs in plain NumPy, with fastact and in PyTorch, and check that their outputs agree."""
 
-from __future__ import annotations
-
 import argparse
 import re
 from contextlib import ExitStack, closing

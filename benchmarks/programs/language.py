@@ -1,7 +1,5 @@
 """GPT-2, a BERT encoder and a Llama-type decoder. Weights and settings have the names of their Hugging Face files."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any
 
@@ -9,7 +7,7 @@ import numpy as np
 
 from benchmarks.programs.with_numpy import Library
 
-Named = dict[str, Any]
+type Named = dict[str, Any]
 
 
 def _layers(weights: Named, prefix: str, count: int) -> Iterator[Named]:

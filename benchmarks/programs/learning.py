@@ -1,7 +1,5 @@
 """Training an MLP and an LSTM with Adam. Each gives its loss at every step."""
 
-from __future__ import annotations
-
 from itertools import pairwise
 from typing import Any
 
@@ -9,7 +7,7 @@ import numpy as np
 
 from benchmarks.programs.with_numpy import Library
 
-Batches = list[tuple[Any, Any]]
+type Batches = list[tuple[Any, Any]]
 RATE = 0.002
 
 

@@ -1,7 +1,5 @@
 """The programs with fastact for everything between NumPy's matmuls."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import fastact as fa

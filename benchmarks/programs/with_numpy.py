@@ -3,8 +3,6 @@
 A method may overwrite a product that it is given.
 """
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable
 from functools import lru_cache

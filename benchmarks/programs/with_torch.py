@@ -1,7 +1,5 @@
 """The programs on PyTorch's own kernels, without autograd's bookkeeping."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

@@ -1,7 +1,5 @@
 """What each program is run on, and one side's turn at it. The models come from the Hugging Face hub, 900 MB in all."""
 
-from __future__ import annotations
-
 import json
 import pkgutil
 import sys
@@ -19,7 +17,7 @@ from benchmarks.contestant import serve
 from benchmarks.programs import language, learning
 from benchmarks.programs.with_numpy import Library
 
-Program = Callable[[], list[float]]
+type Program = Callable[[], list[float]]
 STORY = (
     "The lighthouse keeper climbed the stairs each evening, trimmed the wick, and wrote down the weather. "
     "Ships passed far out, and none of their crews knew his name. "
@@ -39,10 +37,7 @@ def download(model: str) -> tuple[language.Named, language.Named, list[int]]:
         hf_hub_download(model, f) for f in ("model.safetensors", "config.json", "tokenizer.json")
     )
     settings = json.loads(Path(tokenizer).read_text("utf-8")) | {"truncation": None, "padding": None}
-    tokenizer = Tokenizer.from_str(json.dumps(settings))
-    tokenizer = (
-        tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
-    )  # Python 3.10 has only tokenizers 0.
+    tokenizer = Tokenizer.from_str(json.dumps(settings)).compile()
     weights = {name: array.astype(np.float32, copy=False) for name, array in load_file(weights).items()}
     return weights, json.loads(Path(config).read_text("utf-8")), tokenizer.encode(STORY).ids[:PROMPT]
 

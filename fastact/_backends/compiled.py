@@ -1,7 +1,5 @@
 """The compiled backends. The fallback documents what each function does."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from fastact._backends import fallback

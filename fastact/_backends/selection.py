@@ -1,7 +1,5 @@
 """The choice of backend and of the number of threads."""
 
-from __future__ import annotations
-
 import operator
 import os
 import threading

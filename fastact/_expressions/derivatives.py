@@ -1,7 +1,5 @@
 """Differentiates a graph: forwards by one input, which keeps high orders small, or backwards by many."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """A formula is a graph of nodes, each of which a kernel computes. Equal nodes are one object, so terms are shared."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from itertools import count
 from typing import Any
@@ -66,7 +64,7 @@ class Node:
     __radd__, __rmul__ = __add__, __mul__
 
 
-Term = Node | float
+type Term = Node | float
 
 
 def node(operation: str, *terms: Term, detail: Any = None) -> Node:

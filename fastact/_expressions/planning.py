@@ -5,8 +5,6 @@
 Each operation is still rounded by itself, so folding changes no bits.
 """
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Collection, Sequence
 from itertools import count

@@ -1,7 +1,5 @@
 """The slope of each operation by each of its arguments, in forms that keep their relative accuracy in the tails."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from functools import partial
@@ -9,7 +7,7 @@ from typing import Any
 
 from fastact._expressions.graph import Node, node
 
-Rule = Callable[..., tuple[Any, ...]]
+type Rule = Callable[..., tuple[Any, ...]]
 
 
 class _Kernels:

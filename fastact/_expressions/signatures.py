@@ -1,9 +1,8 @@
 """Reads the arguments of a user's function, and traces it."""
 
-from __future__ import annotations
-
 import inspect
 import keyword
+from annotationlib import Format
 from collections.abc import Callable, Collection, Iterable
 from typing import Any, NamedTuple
 
@@ -37,7 +36,8 @@ def _arguments(function: Callable[..., Any]) -> list[inspect.Parameter]:
     """An argument whose default is None, a string or a boolean keeps it."""
     if isinstance(function, np.ufunc):
         return [inspect.Parameter(name, inspect.Parameter.POSITIONAL_ONLY) for name in "xyz"[: function.nin]]
-    arguments = inspect.signature(function).parameters.values()
+    # Its annotations may name what is imported only for a type checker.
+    arguments = inspect.signature(function, annotation_format=Format.FORWARDREF).parameters.values()
     for one in arguments:
         if one.kind is one.VAR_POSITIONAL:
             raise TypeError(f"a formula must name its arguments, so it cannot have *{one.name}")

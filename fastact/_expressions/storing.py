@@ -1,7 +1,5 @@
 """A graph as plain data. The operations' names are part of the pickle format."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Runs a user's function on symbols, which record what it does to them."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Sequence
 from functools import partial

@@ -1,7 +1,5 @@
 """Checks of one value, and the words for what is wrong with it."""
 
-from __future__ import annotations
-
 import math
 import operator
 from collections.abc import Iterable
@@ -70,7 +68,7 @@ def check_number(name: str, value: Any, *rules: Rule) -> float:
 def check_dtype(dtype: Any) -> DType:
     try:
         chosen: DType = np.dtype(dtype)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise TypeError(f"dtype {dtype!r} is not a data type") from None
     if not is_float(chosen):
         raise TypeError(f"dtype must be {FLOATS}, not {chosen}")

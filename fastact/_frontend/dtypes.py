@@ -1,14 +1,12 @@
 """Which types are taken, which type a result has, and in which precision it is computed."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-Array = np.ndarray[Any, np.dtype[Any]]
-DType = np.dtype[Any]
+type Array = np.ndarray[Any, np.dtype[Any]]
+type DType = np.dtype[Any]
 
 FLOAT32: DType = np.dtype(np.float32)
 FLOAT64: DType = np.dtype(np.float64)

@@ -1,7 +1,5 @@
 """The general path's body for every elementwise function: what is rounded to which type before a kernel runs."""
 
-from __future__ import annotations
-
 from functools import reduce
 from typing import Any
 

@@ -1,10 +1,8 @@
 """The callable that a declaration makes, and the decorators that declare one."""
 
-from __future__ import annotations
-
 import inspect
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec, cast
+from typing import TYPE_CHECKING, Any, Concatenate, cast
 
 from fastact._backends.selection import COMPILED
 from fastact._frontend.checks import check_wrt
@@ -14,9 +12,6 @@ from fastact._frontend.containers.wrapping import like_series
 from fastact._frontend.dtypes import Context
 from fastact._frontend.operands import REQUIRED, USUAL, Axes, Declaration, Formula, Operand, Role
 from fastact._frontend.plain import check_call, run_checked
-
-P = ParamSpec("P")
-Q = ParamSpec("Q")
 
 if COMPILED and not TYPE_CHECKING:
     from fastact._runtime.calls import CompiledCall
@@ -37,7 +32,7 @@ else:
             return NotImplemented
 
 
-class Function(CompiledCall, Generic[P]):
+class Function[**P](CompiledCall):
     """To help(), inspect and pickle, it looks like the function that it stands for."""
 
     if TYPE_CHECKING:
@@ -85,7 +80,7 @@ class Function(CompiledCall, Generic[P]):
         return run_checked(self._declaration, *check_call(self._declaration, values))
 
 
-class Differentiable(Function[P], Generic[P, Q]):
+class Differentiable[**P, **Q](Function[P]):
     if TYPE_CHECKING:
 
         @property
@@ -130,7 +125,7 @@ def operands_of(signature: inspect.Signature, declared: dict[str, Operand], resu
     return tuple(map(operand, signature.parameters.values()))
 
 
-def function(
+def function[**P](
     name: str, *, result: str = "...", kernel: Any = None, module: str = "fastact", **facts: Any
 ) -> Callable[[Callable[Concatenate[Context, P], Any]], Function[P]]:
     """Declares the decorated body. `facts` are its operands, by name, and further fields of its Declaration.
@@ -149,7 +144,7 @@ def function(
     return declare
 
 
-def with_backward(forward: Function[P], backward: Function[Q], **methods: Any) -> Differentiable[P, Q]:
+def with_backward[**P, **Q](forward: Function[P], backward: Function[Q], **methods: Any) -> Differentiable[P, Q]:
     assert isinstance(forward, Differentiable)
     vars(forward).update(backward=backward, **methods)
     return forward

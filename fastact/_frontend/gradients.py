@@ -1,7 +1,5 @@
 """Gives a gradient the shape and type that it should have."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from typing import Any
@@ -12,7 +10,7 @@ from fastact._backends.selection import backend
 from fastact._frontend.dtypes import FLOAT32, FLOAT64
 
 #: For the caller: a gradient's name, a tuple of names, or None for all. In a body: a tuple.
-Wrt = Any
+type Wrt = Any
 #: The most elements of a gradient that are held before they are summed.
 PIECE = 2**17
 

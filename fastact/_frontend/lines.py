@@ -1,7 +1,5 @@
 """Reshapes an operand that has only some of x's axes, so that it broadcasts to x as kernels expect."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from fastact._frontend.dtypes import Array

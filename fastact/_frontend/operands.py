@@ -1,7 +1,5 @@
 """How a function declares its operands. Both the general and the compiled call path read this."""
 
-from __future__ import annotations
-
 import inspect
 import sys
 from collections.abc import Callable
@@ -13,7 +11,7 @@ from fastact._frontend.dtypes import MODERATE
 
 REQUIRED = inspect.Parameter.empty
 #: An operand, in a signature: anything array-like for the caller, and a plain array (or float) in the body.
-Values = Any
+type Values = Any
 
 
 class Role(IntEnum):

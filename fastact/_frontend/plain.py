@@ -1,7 +1,5 @@
 """The general path for operands that are not containers: it checks them, chooses the type and runs the body."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Pairs the axes of a call's operands as they were declared, and refuses shapes that do not fit."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,9 +7,9 @@ import numpy as np
 from fastact._frontend.checks import check_axes, check_axis
 from fastact._frontend.operands import Axes, Declaration, Operand, Pattern, Role
 
-Shape = tuple[int, ...]
+type Shape = tuple[int, ...]
 #: Axes with one key pair with each other. A key is a declared name, or a place in "..." counted from its end.
-Key = str | int | None
+type Key = str | int | None
 HALF = "half"
 
 

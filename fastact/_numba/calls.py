@@ -1,7 +1,5 @@
 """Calls the entry points that Cython uses from Numba's code, on its numbers and arrays."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Gives each of fastact's functions a Numba type, whose call has the parameters that it has in Python."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from typing import Any
 

@@ -29,7 +29,7 @@ cnp.import_array()
 
 cdef extern from "Python.h":
     """
-    // Before Python 3.12, a subclass that is written in Python does not inherit the flag.
+    // Cython has no way to give an extension type this protocol.
     static inline void use_vectorcall(PyObject* self, vectorcallfunc* field) {
         Py_TYPE(self)->tp_vectorcall_offset = (char*)field - (char*)self;
         Py_TYPE(self)->tp_flags |= Py_TPFLAGS_HAVE_VECTORCALL;

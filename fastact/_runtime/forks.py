@@ -1,7 +1,5 @@
 """OpenMP in a forked child waits for ever for any workers that the parent had, even another library's."""
 
-from __future__ import annotations
-
 import os
 
 from fastact._runtime import threads

@@ -1,7 +1,5 @@
 """What a container or the system allows this process."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Iterator
 

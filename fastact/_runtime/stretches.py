@@ -1,7 +1,5 @@
 """NumPy does not look for Ctrl-C during a call, so a long job is handed to it in stretches."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 #: A fraction of a second's work: in elements copied or selected, and in a product's multiplications.

@@ -12,7 +12,6 @@ typedef void (*Work)(void* team, int member);
 #define HAS_THREADS 1
 static inline int thread_limit() { return omp_get_max_threads(); }
 static inline int core_count() { return omp_get_num_procs(); }
-// Cython's own `parallel` asks Python about the GIL, which aborts Python 3.11 once a subinterpreter has existed.
 static inline void run_on_team(Work work, void* team, int size) {
 #pragma omp parallel num_threads(size)
     work(team, omp_get_thread_num());

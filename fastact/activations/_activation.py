@@ -1,7 +1,5 @@
 """The callable made from a definition: its value, derivative and backward pass."""
 
-from __future__ import annotations
-
 import inspect
 from collections.abc import Mapping
 from functools import cached_property, partial

@@ -1,7 +1,5 @@
 """Every activation by name."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Activations from users' own formulas."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import partial
 from typing import Any, overload

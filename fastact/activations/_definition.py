@@ -1,7 +1,5 @@
 """What the catalogue records about an activation."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """The activations and derivatives that compiled code can call, by the names that they have there."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """Functions made of straight lines and parabolas."""
 
-from __future__ import annotations
-
 from math import inf
 from typing import Any
 

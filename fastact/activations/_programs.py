@@ -1,7 +1,5 @@
 """What no single kernel gives: users' formulas, higher derivatives, and the gradients of parameters."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any

@@ -1,7 +1,5 @@
 """Functions of the form x * gate(x). Each dips below zero on the left."""
 
-from __future__ import annotations
-
 from math import inf
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Data as columns: the lines along the chosen axes, each with statistics of its own."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np
@@ -10,7 +8,7 @@ from fastact._backends.selection import backend
 from fastact._frontend.containers.labels import Labels
 from fastact._frontend.dtypes import FLOAT64, Array, Context
 
-Axis = int | tuple[int, ...] | None
+type Axis = int | tuple[int, ...] | None
 
 
 class Columns:

@@ -1,7 +1,5 @@
 """The four normalisers. Each measures columns to make a Scaler; a direct call applies it at once."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 
@@ -16,7 +14,7 @@ from fastact._frontend.operands import FINITE, Values, leader, parameter
 from fastact.preprocessing._columns import Axis, Columns, rounding_noise
 from fastact.preprocessing._scaler import Scaler
 
-Measure = Callable[[Columns], dict[str, Any]]
+type Measure = Callable[[Columns], dict[str, Any]]
 
 
 def _unit(low: Array, high: Array) -> Any:

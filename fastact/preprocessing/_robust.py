@@ -1,7 +1,5 @@
 """Finding outliers and filling gaps. Statistics here skip both NaN and infinities."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from functools import partial

@@ -1,7 +1,5 @@
 """A normaliser with the statistics of its training data."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping, Sequence
 from functools import cache, partial
@@ -18,7 +16,7 @@ from fastact._frontend.function import function
 from fastact._frontend.operands import Values, leader
 from fastact.preprocessing._columns import Columns
 
-Statistics = tuple[Any, ...]
+type Statistics = tuple[Any, ...]
 
 _STANDARD = ("unit", "center", "spread", "residual")
 # Method: its formula, the inverse, and the statistics that both take.

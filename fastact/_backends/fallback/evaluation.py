@@ -1,7 +1,5 @@
 """Runs a formula as a kernel's loop would."""
 
-from __future__ import annotations
-
 from functools import partial
 from typing import Any
 

@@ -3,8 +3,6 @@
 A monotonic function is composed of steps that each keep order, which np.tanh and x / (1 + x) do not.
 """
 
-from __future__ import annotations
-
 import math
 from typing import Any
 
@@ -12,7 +10,7 @@ import numpy as np
 from numpy import clip, exp, where
 
 # Arrays and numbers mix freely here.
-X = Any
+type X = Any
 
 ERF, ERFC = np.vectorize(math.erf, otypes=[float]), np.vectorize(math.erfc, otypes=[float])
 SELU_GAIN, SELU_FLOOR = 1.0507009873554805, 1.7580993408473768

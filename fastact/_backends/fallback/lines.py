@@ -1,13 +1,11 @@
 """The softmax family and column statistics, in float64."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 
 import numpy as np
 
-Array = np.ndarray[Any, Any]
+type Array = np.ndarray[Any, Any]
 
 
 def _log_sum(is_top: Array, terms: Array) -> Array:

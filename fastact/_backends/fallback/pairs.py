@@ -1,13 +1,11 @@
 """The radial functions in float64, one centre at a time. No square is taken before scaling, so any range works."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 
 import numpy as np
 
-Array = np.ndarray[Any, Any]
+type Array = np.ndarray[Any, Any]
 
 
 def _profile(profile: str, gaps: Array, spread: float) -> Array:

@@ -1,7 +1,5 @@
 """Every row kernel, in float64, on a matrix with a row for each line. An operand that is absent has its default."""
 
-from __future__ import annotations
-
 from functools import partial
 from typing import Any
 
@@ -11,7 +9,7 @@ from fastact._backends.fallback import lines
 from fastact._backends.fallback.formulas import chain
 
 # Arrays and numbers mix freely here.
-X = Any
+type X = Any
 
 
 def _sum(terms: X) -> X:

@@ -1,7 +1,5 @@
 """For elementwise functions: aligns labelled operands as their libraries would, and splits frames into columns."""
 
-from __future__ import annotations
-
 import sys
 from functools import partial
 from typing import Any
@@ -17,7 +15,7 @@ from fastact._frontend.dtypes import is_python_number
 from fastact._frontend.gradients import sum_to_shape
 from fastact._frontend.shapes import check_broadcasts
 
-Operands = dict[str, Any]
+type Operands = dict[str, Any]
 
 
 class _UfuncLike:

@@ -1,7 +1,5 @@
 """Values that are kept for later calls, with their labels."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

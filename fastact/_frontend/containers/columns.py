@@ -1,7 +1,5 @@
 """Gives the columns of a filled frame or Series their own types back."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Telling containers apart by their types, and refusing those whose meaning would be lost."""
 
-from __future__ import annotations
-
 from enum import Enum, auto
 from functools import lru_cache
 from typing import Any

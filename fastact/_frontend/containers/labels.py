@@ -1,7 +1,5 @@
 """What an axis is called, and the rule that two labelled axes pair by label or not at all."""
 
-from __future__ import annotations
-
 import re
 from typing import Any, NamedTuple
 
@@ -27,7 +25,7 @@ class Labels(NamedTuple):
         if hasattr(self.index, "equals") and hasattr(other.index, "equals"):
             return not self.index.equals(other.index)
         ours, theirs = self.as_list(), other.as_list()
-        return len(ours) != len(theirs) or not all(map(_is_same_label, ours, theirs))
+        return len(ours) != len(theirs) or not all(map(_is_same_label, ours, theirs, strict=True))
 
     def has_other_dim(self, other: Labels) -> bool:
         return self.dim is not None and other.dim is not None and self.dim != other.dim

@@ -1,7 +1,5 @@
 """Runs a function on the chunks of Dask arrays."""
 
-from __future__ import annotations
-
 import sys
 from functools import partial
 from typing import Any

@@ -1,7 +1,5 @@
 """A call with containers among its operands: align, unwrap, pair the labels, run on the numbers, and wrap."""
 
-from __future__ import annotations
-
 from functools import reduce
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Takes a container apart into numbers, labels and a mask."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import numpy as np

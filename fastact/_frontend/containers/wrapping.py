@@ -1,7 +1,5 @@
 """Puts a result into the container that an operand came in."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Sequence
 from typing import Any
