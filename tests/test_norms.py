@@ -8,7 +8,16 @@ import pytest
 from mpmath import mp, mpf
 
 import fastact as fa
-from tests.support import assert_same, assert_same_bits, assert_within_ulp, by_fallback, exact, normal, rearranged
+from tests.support import (
+    assert_same,
+    assert_same_bits,
+    assert_within_ulp,
+    by_fallback,
+    exact,
+    needs_compiled,
+    normal,
+    rearranged,
+)
 from tests.test_rowwise import assert_within_backward_bound, random_case
 
 NORMS = pytest.mark.parametrize("norm", [fa.layer_norm, fa.rms_norm], ids=repr)
@@ -122,3 +131,10 @@ def test_in_place_and_empty(norm, dtype, backend, rng):
     dx, dweight, *_ = norm.backward(x[:0], x=x[:0], weight=x[0])
     assert_same(dweight, np.zeros(5000, dtype))
     assert dx.shape == norm(x[:0]).shape == (0, 5000)
+
+
+@needs_compiled
+def test_totals_that_take_several_rounds_count_each_row_once():
+    rows, row = 2**17 + 77, np.linspace(-1, 1, 4096, dtype=np.float32)
+    x = np.broadcast_to(row, (rows, row.size))
+    assert_same(fa.layer_norm.backward(x[:, :1] * 0 + 1, x=x, bias=row, wrt="bias"), np.full_like(row, rows))

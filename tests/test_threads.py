@@ -170,7 +170,7 @@ def test_ctrl_c_ends_a_long_call(call):
         except KeyboardInterrupt:
             print(time.process_time() - start)
     """
-    assert float(run_python(code, OPENBLAS_NUM_THREADS="1")) < (60 if SANITIZED else 3)  # which is 20 times slower
+    assert float(run_python(code, OPENBLAS_NUM_THREADS="1")) < 3
 
 
 @needs_openmp
