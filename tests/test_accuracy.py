@@ -242,3 +242,11 @@ def test_coefficients_are_what_the_tool_fits():
     if not fit_coefficients.TARGET.exists():
         pytest.skip("needs the source tree")
     assert fit_coefficients.TARGET.read_text() == fit_coefficients.source()
+
+
+@pytest.mark.parametrize("name", ["exp", "expm1", "log1p", "ERFC"])
+def test_the_sweeps_shortcuts_change_no_reference(name):
+    plain = scipy.special.erfc if name == "ERFC" else getattr(np, name)
+    with np.errstate(all="ignore"):
+        for x in np.outer([-1, 1], [0, 1e-300, sweep.TINY, 1e-9, 7, 28, 40, 710, 746, 1e300, np.inf]).reshape(-1, 1):
+            np.testing.assert_array_equal(sweep.QUICK[name](x), plain(x))

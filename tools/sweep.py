@@ -101,9 +101,26 @@ def reference(function: Any, x: Any) -> Any:
         fastact.set_backend(chosen)
 
 
-def quick_exp(x: Any) -> Any:
-    """np.exp, which is slow where it underflows, as nearly half of all floats make it do."""
-    return np.zeros_like(x) if np.ndim(x) and x[0] < -746 and x.max() < -746 else np.exp(x)
+def unless_flat(function: Any, *plateaus: tuple[float, float, float | None]) -> Any:
+    """Spares the C library where a float64 result is one number, or with None the input, as it is for most floats."""
+
+    def quick(x: Any) -> Any:
+        for low, high, value in plateaus if np.ndim(x) else ():
+            if low <= x.flat[0] <= high and low <= x.min() and x.max() <= high:
+                return x if value is None else np.full_like(x, value)
+        return function(x)
+
+    return quick
+
+
+TINY = 2.0**-56
+QUICK = {
+    "exp": unless_flat(np.exp, (-np.inf, -746, 0), (-TINY, TINY, 1), (710, np.inf, np.inf)),
+    "expm1": unless_flat(np.expm1, (-np.inf, -40, -1), (-TINY, TINY, None), (710, np.inf, np.inf)),
+    "log1p": unless_flat(np.log1p, (-TINY, TINY, None)),
+    "ERFC": unless_flat(scipy.special.erfc, (-np.inf, -7, 2), (-TINY, TINY, 1), (28, np.inf, 0)),
+    "ERF": scipy.special.erf,
+}
 
 
 def fingerprint(backend: str) -> str:
@@ -134,7 +151,7 @@ def errors_of(subject: str, part: str, x: Any, result: Any, exact: Any) -> Any:
 
 
 @np.errstate(all="ignore")
-@mock.patch.multiple(formulas, ERF=scipy.special.erf, ERFC=scipy.special.erfc, exp=quick_exp)
+@mock.patch.multiple(formulas, **QUICK)
 def check_piece(subject: str, part: str, stride: int, thinning: dict[str, int], piece: int) -> dict[str, Finding]:
     """What each backend does on one piece of the inputs. A backend takes one batch in `thinning` of them."""
     fastact.set_num_threads(1)
