@@ -47,7 +47,9 @@ def test_ordinary_inputs(name, rng):
 def test_kinks_follow_pytorch(name):
     options = {"relu": {"at_zero": 0}, "leaky_relu": {"at_zero": 0.01}}.get(name, {})
     ours = fa.get(name)(KINKS), fa.get(name).derivative(KINKS, **options)
-    assert_all_close(ours, autograd(VALUES[name], np.ones(8), KINKS))
+    # PyTorch has no such function, and ours takes its slope from the right.
+    theirs = (lambda x: (x >= 0) * x.tanh()) if name == "normalizable_sigmoid" else VALUES[name]
+    assert_all_close(ours, autograd(theirs, np.ones(8), KINKS))
 
 
 @pytest.mark.parametrize("axis", [0, 1])

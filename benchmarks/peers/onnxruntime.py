@@ -167,7 +167,9 @@ def spellings(cell: Cell, inputs: dict[str, Any]) -> Iterator[Run]:
     values = {name: onnxruntime.OrtValue.ortvalue_from_numpy(array) for name, array in arrays.items()}
     if cell.variant in ("out", "in place"):
         binding = session.io_binding()
-        target = placed(np.empty_like(arrays["x"])) if cell.variant == "out" else arrays["x"]
+        # Without AVX-512, its GELU reads the input again after it has written the output.
+        is_apart = cell.variant == "out" or cell.function == "gelu"
+        target = placed(np.empty_like(arrays["x"])) if is_apart else arrays["x"]
         binding.bind_ortvalue_input("x", values["x"])
         binding.bind_ortvalue_output(session.get_outputs()[0].name, onnxruntime.OrtValue.ortvalue_from_numpy(target))
         yield lambda: (session.run_with_iobinding(binding), target)[1]

@@ -33,7 +33,7 @@ def _on_right(x: Node, slope: Node) -> Node:
 
 
 def _bounds(x: Node, low: Node, high: Node) -> tuple[Any, ...]:
-    """As PyTorch's clamp, with slope 1 at both bounds."""
+    """x has slope 1 at both bounds."""
     above = k.maximum(k.greater(x, high), k.greater(low, high))
     return k.greater_equal(x, low) * (1 - above), k.less(x, low) * (1 - above), above
 
