@@ -120,7 +120,7 @@ def test_a_branch_that_is_not_taken_spoils_no_gradient(backend):
     )
 
 
-def test_ties_take_pytorchs_slopes(backend):
+def test_ties_take_the_documented_slopes(backend):
     slopes = [fa.define(f).derivative(0.0) for f in (abs, lambda x: np.maximum(x, 0), lambda x: np.clip(x, 0, 1))]
     assert slopes == [0, 0.5, 1]
     assert fa.define(lambda x: fa.get("relu", at_zero=0.25)(x) + fa.relu(x)).derivative(0.0) == 1.25
