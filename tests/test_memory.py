@@ -78,10 +78,10 @@ def test_results_are_ordinary_arrays_that_never_share_memory(size):
 
 
 @pytest.mark.parametrize("size", [11_000, 300_001, 9_000_003])
-def test_large_results_start_on_a_cache_line(size):
+def test_large_results_start_on_a_cache_line_or_a_page(size):
     x = np.ones(2 * size + 1, np.float32)[1:]
     results = [fa.relu(x), fa.relu(x[::2]), fa.softmax(x), *fa.swiglu.backward(x, gate=x, value=x)]
-    assert [result.ctypes.data % 64 for result in results] == [0] * 5
+    assert [result.ctypes.data % (64 if size < 2**17 else 4096) for result in results] == [0] * 5
 
 
 @linux_only

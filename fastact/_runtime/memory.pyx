@@ -43,6 +43,7 @@ cdef extern from "numpy/arrayobject.h":
 
 cdef enum:
     SMALLEST_ALIGNED = 40 << 10  # Below this, changing the allocator costs more than it saves.
+    PAGE = 4096
     MOST_BLOCKS = 16
     MOST_HELD_FAST = 4  # of the middling ones
 
@@ -157,10 +158,13 @@ cdef void give_back(Block block) noexcept:
 
 cdef void* aligned_malloc(void* context, size_t size) noexcept:
     """The Block that the data lies in is noted just before it."""
-    cdef Block block = take(size + 2 * CACHE_LINE)
+    # A large NumPy array starts just past a page. If a result started a vector further on, the CPU would take each
+    # load for one of the last store, since their addresses end alike, and would wait.
+    cdef size_t alignment = PAGE if size > 1 << 20 else <size_t>CACHE_LINE
+    cdef Block block = take(size + CACHE_LINE + alignment)
     if block.start == NULL:
         return NULL
-    cdef Block* data = <Block*>((<uintptr_t>block.start + 2 * CACHE_LINE) & -CACHE_LINE)
+    cdef Block* data = <Block*>((<uintptr_t>block.start + CACHE_LINE + alignment) & -alignment)
     (data - 1)[0] = block
     return data
 
@@ -177,8 +181,10 @@ cdef void* aligned_calloc(void* context, size_t count, size_t size) noexcept:
 
 cdef void* aligned_realloc(void* context, void* data, size_t size) noexcept:
     cdef void* moved = aligned_malloc(context, size)
+    cdef Block block
     if moved != NULL and data != NULL:
-        memcpy(moved, data, min(size, (<Block*>data - 1)[0].size - 2 * CACHE_LINE))
+        block = (<Block*>data - 1)[0]
+        memcpy(moved, data, min(size, block.size - (<uintptr_t>data - <uintptr_t>block.start)))
         aligned_free(context, data, 0)
     return moved
 
