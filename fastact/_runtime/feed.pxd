@@ -25,7 +25,6 @@ cdef struct Feed:
     int count
     Source sources[ROW_OPERANDS]
     Py_ssize_t rows, parts  # Each part of the rows has totals of its own. There are none without totals.
-    Py_ssize_t first, last  # A round takes these rows of every part.
     atomic[int]* ran_out_of_memory
 
 cdef Py_ssize_t parts_for(Py_ssize_t rows, Py_ssize_t length) noexcept

@@ -8,7 +8,7 @@ from fastact._kernels.elementwise cimport interface as elementwise
 from fastact._kernels.interface cimport ABSENT, BOOLEAN, CACHE_LINE, FLOAT64, STREAM_FROM_BYTES, item_size
 from fastact._kernels.rows.interface cimport *
 from fastact._runtime.copies cimport convert_row, copy_row
-from fastact._runtime.threads cimport STRETCH_ELEMENTS, parallel_for
+from fastact._runtime.threads cimport parallel_for, parallel_parts
 
 
 cdef extern from "platform.h" nogil:
@@ -134,30 +134,17 @@ cdef void run_range(const void* shared, Py_ssize_t begin, Py_ssize_t end) noexce
     run_span(<const Feed*>shared, &rows, begin, end)
 
 
-cdef void run_parts(const void* shared, Py_ssize_t begin, Py_ssize_t end) noexcept nogil:
+cdef void run_part(
+    const void* shared, Py_ssize_t part, Py_ssize_t done, Py_ssize_t begin, Py_ssize_t end
+) noexcept nogil:
     cdef const Feed* feed = <const Feed*>shared
-    cdef Py_ssize_t part, start, stop
-    cdef Rows rows
+    cdef Rows rows = feed.model
     cdef int slot
-    for part in range(begin, end):
-        rows = feed.model
-        for slot in range(WEIGHT_TOTAL, ROW_OPERANDS):
-            if rows.data[slot] != NULL:
-                rows.data[slot] += 2 * part * rows.length * item_size(feed.native)
-        start, stop, rows.summed = feed.rows * part // feed.parts, feed.rows * (part + 1) // feed.parts, feed.first
-        if start + feed.first < stop:
-            run_span(feed, &rows, start + feed.first, min(start + feed.last, stop))
-
-
-cdef int run_rounds(Feed* feed) except -1:
-    """A whole part could take too long to wait for Ctrl-C."""
-    cdef Py_ssize_t longest = (feed.rows + feed.parts - 1) // feed.parts
-    cdef Py_ssize_t step = min(longest, 1 + STRETCH_ELEMENTS // feed.model.length)
-    feed.last = 0
-    while feed.last < longest:
-        feed.first, feed.last = feed.last, feed.last + step
-        parallel_for(run_parts, feed, feed.parts, 1, <double>step * feed.parts * feed.model.length)
-    return 0
+    for slot in range(WEIGHT_TOTAL, ROW_OPERANDS):
+        if rows.data[slot] != NULL:
+            rows.data[slot] += 2 * part * rows.length * item_size(feed.native)
+    rows.summed = done
+    run_span(feed, &rows, begin, end)
 
 
 cdef bint may_stream(const Feed* feed) noexcept:
@@ -181,7 +168,7 @@ cdef int run_feed(Feed* feed, Py_ssize_t rows) except -1:
     feed.rows, feed.ran_out_of_memory = rows, &ran_out_of_memory
     feed.model.streaming, feed.model.is_large = may_stream(feed), elements * item_size(feed.native) >= LARGE_BYTES
     if feed.parts:
-        run_rounds(feed)
+        parallel_parts(run_part, feed, rows, feed.parts, 1, feed.model.length)
     else:
         parallel_for(run_range, feed, rows, max(1, GRAIN // feed.model.length), elements)
     if ran_out_of_memory.load():

@@ -13,7 +13,7 @@ from fastact._kernels.rbf.interface cimport *
 from fastact._runtime.arrays cimport is_float, storage_of
 from fastact._runtime.dispatch cimport active
 from fastact._runtime.memory cimport new_array
-from fastact._runtime.threads cimport STRETCH_ELEMENTS, parallel_for
+from fastact._runtime.threads cimport parallel_for, parallel_parts
 
 import numpy as np
 
@@ -34,9 +34,7 @@ cdef enum Outcome:
 cdef struct Job:
     const RbfKernels* kernels
     Pairs pairs
-    Py_ssize_t points, padded_centers
-    # Each round of the backward pass takes the points from `first` up to `last` of every part.
-    Py_ssize_t parts, first, last
+    Py_ssize_t points, padded_centers, parts
     Gradients sums
     atomic[int]* outcome
 
@@ -56,18 +54,17 @@ cdef void run_forward(const void* shared, Py_ssize_t begin, Py_ssize_t end) noex
     free(scratch)
 
 
-cdef void run_backward(const void* shared, Py_ssize_t begin, Py_ssize_t end) noexcept nogil:
+cdef void run_backward(
+    const void* shared, Py_ssize_t part, Py_ssize_t done, Py_ssize_t begin, Py_ssize_t end
+) noexcept nogil:
     cdef const Job* job = <const Job*>shared
     cdef double* scratch = new_scratch(job)
     cdef Gradients sums = job.sums
-    cdef Py_ssize_t part, start, stop
-    for part in range(begin, end if scratch != NULL else begin):
-        if sums.panels != NULL:
-            sums.panels = job.sums.panels + part * job.padded_centers * job.pairs.dimensions
-        sums.spreads = job.sums.spreads + part * job.padded_centers
-        start, stop = job.points * part // job.parts, job.points * (part + 1) // job.parts
-        if not job.kernels.backward(&job.pairs, start + job.first, min(start + job.last, stop), scratch, &sums):
-            job.outcome.store(OUT_OF_RANGE)
+    if sums.panels != NULL:
+        sums.panels += part * job.padded_centers * job.pairs.dimensions
+    sums.spreads += part * job.padded_centers
+    if scratch != NULL and not job.kernels.backward(&job.pairs, begin, end, scratch, &sums):
+        job.outcome.store(OUT_OF_RANGE)
     free(scratch)
 
 
@@ -114,16 +111,10 @@ cdef object describe(Job* job, str profile, cnp.ndarray points, centers, spreads
 cdef bint run(Job* job, bint is_backward) except -1:
     cdef atomic[int] outcome
     cdef double each = job.padded_centers * (1 + job.pairs.dimensions / 8.0) * (3 if is_backward else 1)
-    cdef Py_ssize_t longest, step
     outcome.store(DONE)
     job.outcome = &outcome
     if is_backward:
-        longest = (job.points + job.parts - 1) // job.parts
-        step = min(longest, BLOCK_POINTS * <Py_ssize_t>(1 + STRETCH_ELEMENTS / (each * BLOCK_POINTS)))
-        job.last = 0
-        while job.last < longest:
-            job.first, job.last = job.last, job.last + step
-            parallel_for(run_backward, job, job.parts, 1, each * step * job.parts)
+        parallel_parts(run_backward, job, job.points, job.parts, BLOCK_POINTS, each)
     else:
         parallel_for(run_forward, job, job.points, BLOCK_POINTS, each * job.points)
     if outcome.load() == OUT_OF_MEMORY:

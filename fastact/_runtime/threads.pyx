@@ -50,6 +50,12 @@ cdef struct Team:
     double caller_seconds
     Py_ssize_t caller_work
 
+# Takes the items from `first` up to `last` of every part.
+cdef struct Round:
+    PartTask task
+    const void* job
+    Py_ssize_t count, parts, first, last
+
 cdef int initial_limit = thread_limit()
 cdef atomic[int] requested  # 0 follows the environment
 cdef atomic[int] quota
@@ -255,4 +261,29 @@ cdef int parallel_for(Task task, const void* job, Py_ssize_t count, Py_ssize_t g
             share(task, job, begin, end, grain, elements * (end - begin) / count)
         PyErr_CheckSignals()
         begin = end
+    return 0
+
+
+cdef void run_round(const void* shared, Py_ssize_t begin, Py_ssize_t end) noexcept nogil:
+    cdef const Round* now = <const Round*>shared
+    cdef Py_ssize_t part, start, stop
+    for part in range(begin, end):
+        start, stop = now.count * part // now.parts, now.count * (part + 1) // now.parts
+        if start + now.first < stop:
+            now.task(now.job, part, now.first, start + now.first, min(start + now.last, stop))
+
+
+cdef int parallel_parts(
+    PartTask task, const void* job, Py_ssize_t count, Py_ssize_t parts, Py_ssize_t grain, double item_elements
+) except -1:
+    """For sums that must not depend on the threads: cuts 0 to `count` into equal parts, and runs each in order.
+
+    It goes in rounds, since a whole part could take too long to wait for Ctrl-C.
+    """
+    cdef Round now = Round(task, job, count, parts, 0, 0)
+    cdef Py_ssize_t longest = (count + parts - 1) // parts
+    cdef Py_ssize_t step = min(longest, grain * <Py_ssize_t>(1 + STRETCH_ELEMENTS / (item_elements * grain)))
+    while now.last < longest:
+        now.first, now.last = now.last, now.last + step
+        parallel_for(run_round, &now, parts, 1, item_elements * step * parts)
     return 0
