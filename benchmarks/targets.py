@@ -5,18 +5,16 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 import fastact as fa
+from benchmarks.cells import Run
 from benchmarks.formulas import NUMPY
 from benchmarks.published import lstm_backward, lstm_cell
 from benchmarks.timing import best_seconds
-
-type Run = Callable[[], Any]
 
 
 def normal(*shape: int) -> Any:

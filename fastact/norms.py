@@ -11,7 +11,7 @@ from fastact._frontend.function import function, with_backward
 from fastact._frontend.gradients import Wrt, in_type, sum_to_shape
 from fastact._frontend.lines import for_each_entry
 from fastact._frontend.operands import NONNEGATIVE, Values, data, leader, parameter
-from fastact.rowwise import Axis
+from fastact._frontend.shapes import Axis
 
 _RMS: dict[str, Any] = {
     "x": leader(),

@@ -12,8 +12,7 @@ from fastact._frontend.function import function, with_backward
 from fastact._frontend.gradients import Wrt, in_type, sum_to_shape
 from fastact._frontend.lines import for_each_line, with_ones_at
 from fastact._frontend.operands import FLAG, POSITIVE, Rule, Values, data, leader, parameter
-
-type Axis = int | tuple[int, ...] | None
+from fastact._frontend.shapes import Axis
 
 _NORMAL = Rule("a normal float64, at least 2.3e-308", smallest=sys.float_info.min)
 

@@ -8,6 +8,7 @@ from fastact._frontend.checks import check_axes, check_axis
 from fastact._frontend.operands import Axes, Declaration, Operand, Pattern, Role
 
 type Shape = tuple[int, ...]
+type Axis = int | tuple[int, ...] | None
 #: Axes with one key pair with each other. A key is a declared name, or a place in "..." counted from its end.
 type Key = str | int | None
 HALF = "half"

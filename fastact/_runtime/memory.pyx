@@ -43,6 +43,7 @@ cdef extern from "numpy/arrayobject.h":
 
 cdef enum:
     SMALLEST_ALIGNED = 40 << 10  # Below this, changing the allocator costs more than it saves.
+    LARGEST_SMALL = 1 << 20
     PAGE = 4096
     MOST_BLOCKS = 16
     MOST_HELD_FAST = 4  # of the middling ones
@@ -61,7 +62,7 @@ cdef size_t budget = min(unlimited_memory(), spare_memory()) // 16
 # When a program frees several blocks at once, as each step of a network does, glibc trims its heap.
 cdef Shelf small, middling
 small.smallest, small.capacity = 64 << 10, MOST_BLOCKS
-middling.smallest, middling.capacity = (1 << 20) + 4 * CACHE_LINE, MOST_BLOCKS
+middling.smallest, middling.capacity = LARGEST_SMALL + 4 * CACHE_LINE, MOST_BLOCKS
 # From this size, glibc always maps fresh pages. These are kept only while the system may take their pages back.
 cdef Shelf huge
 huge.smallest, huge.capacity = 32 << 20, 2
@@ -160,7 +161,7 @@ cdef void* aligned_malloc(void* context, size_t size) noexcept:
     """The Block that the data lies in is noted just before it."""
     # A large NumPy array starts just past a page. If a result started a vector further on, the CPU would take each
     # load for one of the last store, since their addresses end alike, and would wait.
-    cdef size_t alignment = PAGE if size > 1 << 20 else <size_t>CACHE_LINE
+    cdef size_t alignment = PAGE if size > LARGEST_SMALL else <size_t>CACHE_LINE
     cdef Block block = take(size + CACHE_LINE + alignment)
     if block.start == NULL:
         return NULL

@@ -8,8 +8,6 @@ from fastact._backends.selection import backend
 from fastact._frontend.containers.labels import Labels
 from fastact._frontend.dtypes import FLOAT64, Array, Context
 
-type Axis = int | tuple[int, ...] | None
-
 
 class Columns:
     def __init__(self, context: Context, values: Array, axes: Any, name: str = "x") -> None:

@@ -11,7 +11,8 @@ from fastact._frontend.checks import as_array, check_number
 from fastact._frontend.dtypes import Array, Context
 from fastact._frontend.function import function
 from fastact._frontend.operands import FINITE, Values, leader, parameter
-from fastact.preprocessing._columns import Axis, Columns, rounding_noise
+from fastact._frontend.shapes import Axis
+from fastact.preprocessing._columns import Columns, rounding_noise
 from fastact.preprocessing._scaler import Scaler
 
 type Measure = Callable[[Columns], dict[str, Any]]

@@ -13,8 +13,9 @@ from fastact._frontend.containers.columns import with_whole_columns_of
 from fastact._frontend.dtypes import Array, Context
 from fastact._frontend.function import function
 from fastact._frontend.operands import FINITE, POSITIVE, Values, leader, parameter
+from fastact._frontend.shapes import Axis
 from fastact._runtime.stretches import stretches
-from fastact.preprocessing._columns import Axis, Columns, rounding_noise, statistics
+from fastact.preprocessing._columns import Columns, rounding_noise, statistics
 
 _THRESHOLDS = {"mad": 3.5, "iqr": 1.5, "zscore": 3.0}
 
