@@ -11,7 +11,7 @@ for version in "$@"; do
   conda_environment "$scratch/python$version" "$(conda_python "$version")"
 done
 mapfile -t ordered < <(printf '%s\n' "$@" | sort -V)
-newest="$scratch/python${ordered[-1]}/bin/python"
+oldest="$scratch/python${ordered[0]}/bin/python" newest="$scratch/python${ordered[-1]}/bin/python"
 
 new_environment "$newest" builder build auditwheel patchelf
 export PATH="$scratch/builder/bin:$PATH"
@@ -35,6 +35,6 @@ done
 
 echo "== the sdist, with Numba and polars"
 install_and_test "$newest" "${sdist}[test,numba]" polars
-echo "== a git URL"
-install_and_test "$newest" "fastact[test] @ git+file://$checkout"
+echo "== a git URL, with the oldest Python and NumPy"
+install_and_test "$oldest" "fastact[test] @ git+file://$checkout" "numpy==2.5.0"
 exit "$failed"
