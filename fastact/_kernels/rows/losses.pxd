@@ -59,7 +59,7 @@ cdef inline void hard_step(int stage, Line* line, Py_ssize_t i, int count) noexc
         if line.plan.last_stage == 2:
             write_at(line.terms, i, count, term)
     else:
-        put(line, i, count, read_at(line.terms, i, count) * fact(line, OUTCOME) * fact(line, ROW_GAIN))
+        put(line, i, count, line.term * fact(line, OUTCOME) * fact(line, ROW_GAIN))
 
 
 cdef inline void hard_settle(int stage, const Rows* rows, Notes* notes, Py_ssize_t first, int count) noexcept nogil:

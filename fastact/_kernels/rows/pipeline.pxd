@@ -16,6 +16,7 @@ from fastact._kernels.simd.vector cimport *
 cdef enum:
     OPENING = -1  # settled before stage 0
     SUMS = 5
+    TERMS = 1 << SUMS  # in a plan's sums
     FACTS = 8
     BLOCK_BYTES = 8192
     AHEAD_BYTES = 2048
@@ -26,7 +27,7 @@ cdef enum:
 # Constants, so that each use of the pipeline keeps only what it needs.
 cdef struct Plan:
     int first_stage, last_stage  # Stage 0 finds the top.
-    int sums  # a bit for each that stage 1 takes
+    int sums  # a bit for each that stage 1 takes, and TERMS if it leaves those
     bint is_plain  # it has no operand that `has` would find
 
 # What is known of a block's rows, a row in each lane.
@@ -43,6 +44,7 @@ cdef struct Line:
     Plan plan
     const real* facts
     char* terms  # room for stage 1 to leave a value for each entry
+    vector term  # that value, in stage 2
     vector top
     vector sums[SUMS]
     vector carried[SUMS]
@@ -194,6 +196,11 @@ cdef inline void advance(Step step, int stage, Line* line, Py_ssize_t i, int cou
             carry_sum(line, stage, 4)
 
 
+cdef inline void recall_term(Line* line, Py_ssize_t i, int count) noexcept nogil:
+    if line.plan.sums & TERMS:
+        line.term = read_at(line.terms, i, count)
+
+
 cdef inline void open_line(Line* line, Plan plan, const Rows* rows, Py_ssize_t row, Notes* notes, int k,
                            char* terms) noexcept nogil:
     line.rows, line.row, line.plan, line.facts = rows, row, plan, &notes.facts[0][k]
@@ -213,6 +220,12 @@ cdef inline void close_line(const Line* line, int stage, Notes* notes, int k, re
     note_sum(line, stage, 4, notes, k, kept)
 
 
+cdef inline void advance_alone(Step step, int stage, Line* line, Py_ssize_t i, int count) noexcept nogil:
+    if stage == 2:
+        recall_term(line, i, count)
+    advance(step, stage, line, i, count)
+
+
 cdef inline void run_alone(Step step, Plan plan, int stage, const Rows* rows, Py_ssize_t row, Notes* notes, int k,
                            char* terms, real* kept) noexcept nogil:
     """One stage of one row."""
@@ -225,10 +238,10 @@ cdef inline void run_alone(Step step, Plan plan, int stage, const Rows* rows, Py
     while i + LANES <= visible:
         if rows.is_large and stage == 1:
             prefetch(row_of(rows, VALUES, row), i * sizeof(real) + ahead, sizeof(vector))
-        advance(step, stage, &line, i, LANES)
+        advance_alone(step, stage, &line, i, LANES)
         i += LANES
     if i < visible:
-        advance(step, stage, &line, i, visible & (LANES - 1))
+        advance_alone(step, stage, &line, i, visible & (LANES - 1))
     close_line(&line, stage, notes, k, kept)
 
 
@@ -241,27 +254,30 @@ cdef inline void prefetch_for(const Line* first, const Line* last, Py_ssize_t i)
         prefetch(row_of(rows, OUT, last.row), i * sizeof(real) + AHEAD_BYTES, sizeof(vector))
 
 
+cdef inline void advance_together(Step step, Line* ahead, Line* here, Line* behind, Py_ssize_t i,
+                                  int count) noexcept nogil:
+    """The result is stored last. Rows often lie a multiple of a page apart, and a load waits for an earlier store
+    whose address ends alike."""
+    if here.rows.is_large:
+        prefetch_for(ahead if here.plan.first_stage == 0 else here, behind, i)
+    advance(step, 0, ahead, i, count)
+    recall_term(behind, i, count)  # Stage 1 takes its room.
+    advance(step, 1, here, i, count)
+    advance(step, 2, behind, i, count)
+
+
 cdef inline void run_together(Step step, Plan plan, const Rows* rows, Py_ssize_t row, int block, Notes** notes, int k,
                               char* terms, real* kept) noexcept nogil:
-    """Stage 2 reads its terms before stage 1 takes their room."""
     cdef Py_ssize_t i = 0
     cdef Line ahead, here, behind
     open_line(&ahead, plan, rows, row + block, notes[0], k, terms)
     open_line(&here, plan, rows, row, notes[1], k, terms)
     open_line(&behind, plan, rows, row - block, notes[2], k, terms)
     while i + LANES <= rows.length:
-        if rows.is_large:
-            prefetch_for(&ahead if plan.first_stage == 0 else &here, &behind, i)
-        advance(step, 0, &ahead, i, LANES)
-        advance(step, 2, &behind, i, LANES)
-        advance(step, 1, &here, i, LANES)
+        advance_together(step, &ahead, &here, &behind, i, LANES)
         i += LANES
     if i < rows.length:
-        if rows.is_large:
-            prefetch_for(&ahead if plan.first_stage == 0 else &here, &behind, i)
-        advance(step, 0, &ahead, i, rows.length & (LANES - 1))
-        advance(step, 2, &behind, i, rows.length & (LANES - 1))
-        advance(step, 1, &here, i, rows.length & (LANES - 1))
+        advance_together(step, &ahead, &here, &behind, i, rows.length & (LANES - 1))
     close_line(&ahead, 0, notes[0], k, kept)
     close_line(&here, 1, notes[1], k, kept)
 

@@ -4,7 +4,7 @@ from cpython.pycapsule cimport PyCapsule_New
 
 from fastact._kernels.rows cimport losses, norms, softmax, sparsemax
 from fastact._kernels.rows.interface cimport OUT, RowLoop, Rows
-from fastact._kernels.rows.pipeline cimport Plan, Settle, Step, run_pipeline
+from fastact._kernels.rows.pipeline cimport TERMS, Plan, Settle, Step, run_pipeline
 
 
 cdef inline void run_family(const Rows* rows, Step step, Settle settle, int first, int last, int sums) noexcept nogil:
@@ -15,7 +15,7 @@ cdef inline void run_family(const Rows* rows, Step step, Settle settle, int firs
 
 
 cdef void run_softmax(const Rows* rows) noexcept nogil:
-    run_family(rows, softmax.softmax_step, softmax.softmax_settle, 0, 2, 0b1)
+    run_family(rows, softmax.softmax_step, softmax.softmax_settle, 0, 2, 0b1 | TERMS)
 
 
 cdef void run_log_softmax(const Rows* rows) noexcept nogil:
@@ -52,7 +52,7 @@ cdef void run_hard_loss(const Rows* rows) noexcept nogil:
     if rows.data[OUT] == NULL:
         run_pipeline(rows, losses.hard_step, losses.hard_settle, Plan(0, 1, 0b11, True))
     else:
-        run_pipeline(rows, losses.hard_step, losses.hard_settle, Plan(0, 2, 0b11, True))
+        run_pipeline(rows, losses.hard_step, losses.hard_settle, Plan(0, 2, 0b11 | TERMS, True))
 
 
 cdef void run_soft_loss(const Rows* rows) noexcept nogil:

@@ -74,8 +74,7 @@ cdef inline void softmax_step(int stage, Line* line, Py_ssize_t i, int count) no
         add(line, TOTAL, term)
         write_at(line.terms, i, count, term)
     else:
-        term = read_at(line.terms, i, count)
-        put(line, i, count, unless_masked(line, i, count, term * fact(line, OUTCOME), 0.0))
+        put(line, i, count, unless_masked(line, i, count, line.term * fact(line, OUTCOME), 0.0))
 
 
 cdef inline void softmax_settle(int stage, const Rows* rows, Notes* notes, Py_ssize_t first, int count) noexcept nogil:
