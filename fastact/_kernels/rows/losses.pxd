@@ -56,8 +56,7 @@ cdef inline void hard_step(int stage, Line* line, Py_ssize_t i, int count) noexc
     elif stage == 1:
         term = term_of(x - fact(line, TOP), False)
         add_lesser(line, x, term)
-        if line.plan.last_stage == 2:
-            write_at(line.terms, i, count, term)
+        keep_term(line, i, count, term)
     else:
         put(line, i, count, line.term * fact(line, OUTCOME) * fact(line, ROW_GAIN))
 

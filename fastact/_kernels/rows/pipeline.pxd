@@ -196,6 +196,11 @@ cdef inline void advance(Step step, int stage, Line* line, Py_ssize_t i, int cou
             carry_sum(line, stage, 4)
 
 
+cdef inline void keep_term(const Line* line, Py_ssize_t i, int count, vector term) noexcept nogil:
+    if line.plan.sums & TERMS:
+        write_at(line.terms, i, count, term)
+
+
 cdef inline void recall_term(Line* line, Py_ssize_t i, int count) noexcept nogil:
     if line.plan.sums & TERMS:
         line.term = read_at(line.terms, i, count)

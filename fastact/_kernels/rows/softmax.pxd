@@ -72,7 +72,7 @@ cdef inline void softmax_step(int stage, Line* line, Py_ssize_t i, int count) no
     elif stage == 1:
         term = term_of(below(line, entry(line, i, count), fact(line, TOP)), False)
         add(line, TOTAL, term)
-        write_at(line.terms, i, count, term)
+        keep_term(line, i, count, term)
     else:
         put(line, i, count, unless_masked(line, i, count, line.term * fact(line, OUTCOME), 0.0))
 
