@@ -26,10 +26,12 @@ __declspec(dllimport) unsigned char SystemFunction036(void*, unsigned long);
 __declspec(dllexport) int ProcessPrng(void* bytes, unsigned long long count) { return SystemFunction036(bytes, count); }
 END
 # Under Wine, Python does not start if a standard stream is a file.
-python=(wine "$scratch/python/python.exe")
-"${python[@]}" -m fastact </dev/null 2>&1 | sed -n 1p
-"${python[@]}" -m pytest "${pytest_options[@]}" </dev/null 2>&1 | grep -v '%\]\s*$'
-if [ $# -gt 0 ]; then
-  "$1" -m benchmarks.builds "${python[@]}" </dev/null
-fi
+{
+  python=(wine "$scratch/python/python.exe")
+  "${python[@]}" -m fastact | sed -n 1p
+  "${python[@]}" -m pytest "${pytest_options[@]}"
+  if [ $# -gt 0 ]; then
+    "$1" -m benchmarks.builds "${python[@]}"
+  fi
+} </dev/null 2>&1 | grep -v '%\]\s*$'
 wineserver -w
