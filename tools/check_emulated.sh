@@ -16,7 +16,8 @@ neon() {
     numpy pytest mpmath ml_dtypes scipy tqdm pandas scikit-learn "dask[array]"
   CXX=aarch64-linux-gnu-g++ cross_build linux-aarch64 "$arm/include/python3.14" "$site" build_ext --inplace
   cp -r "$scratch/source/fastact" "$site"
-  local python=(qemu-aarch64 -L /usr/aarch64-linux-gnu "$arm/bin/python3.14")
+  # On qemu 7's default CPU, OpenBLAS picks SME kernels, and NumPy's products are wrong.
+  local python=(qemu-aarch64 -cpu neoverse-n1 -L /usr/aarch64-linux-gnu "$arm/bin/python3.14")
   "${python[@]}" -c 'import fastact; assert fastact.available_backends() == ("neon", "baseline", "python")'
   # An emulated Python cannot start another, so the two halves are started from here.
   "${python[@]}" -m pytest -q --tb=short tests/test_accuracy.py >"$scratch/accuracy.log" &
